@@ -1,0 +1,1 @@
+//! Waits until the next step of an EKS deployment would succeed.
