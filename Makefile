@@ -17,7 +17,7 @@ export __SAM_CLI_APP_DIR := $(TOOLS)/sam
 TEST_THREADS ?= 6
 
 .PHONY: help build demo conformance test rust-test script-test template-test lint rust-lint script-lint \
-	package zip tools clean
+	terraform-lint package zip tools clean
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -36,24 +36,27 @@ test: rust-test script-test template-test ## Run every test
 rust-test: tools-control-plane tools-aws tools-terraform build
 	cargo test --locked --workspace -- --test-threads $(TEST_THREADS)
 
-script-test:
+script-test: tools-aws
 	python3 -m unittest discover --start-directory scripts
 
 template-test: tools-aws
-	cfn-lint cfn-templates/*.yaml
+	cfn-lint cfn-templates/*.yaml cfn-templates/examples/*.yaml
 	sam validate --region us-east-1
 
-lint: rust-lint script-lint ## Run the formatters' checks, the linters and the type checkers
+lint: rust-lint script-lint terraform-lint ## Run the formatters' checks, the linters and the type checkers
 
 rust-lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 
-script-lint: tools-lint
+script-lint: tools-lint tools-aws
 	git ls-files -z '*.py' | xargs -0 ruff format --no-cache --config scripts/ruff.toml --check
 	git ls-files -z '*.py' | xargs -0 ruff check --no-cache --config scripts/ruff.toml
-	mypy --strict --cache-dir target/mypy --exclude '/test_' scripts
+	mypy --strict --follow-untyped-imports --allow-untyped-calls --cache-dir target/mypy --exclude '/test_' scripts
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+
+terraform-lint: tools-terraform
+	terraform fmt -check -diff -recursive terraform
 
 package: zip ## Build what is deployed, into dist/
 

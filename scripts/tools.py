@@ -81,10 +81,14 @@ class Provider:
     def install(self) -> None:
         prefix = conda_prefix(f"terraform-provider-{self.name}=={self.version}")
         address = Path("registry.terraform.io", "hashicorp", self.name)
-        found = next(prefix.glob(f"**/plugins/{address}"), None)
-        if found is None:
+        # Terraform follows a link to one platform's folder, but none higher up.
+        platforms = list((prefix / "plugins" / address).glob(f"{self.version}/*"))
+        if not platforms:
             raise FetchError(f"{prefix} holds no provider {address}")
-        relink(TOOLS / "terraform-providers" / address, found)
+        for platform in platforms:
+            relink(
+                TOOLS / "terraform-providers" / platform.relative_to(prefix / "plugins"), platform
+            )
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,7 @@ SETS: dict[str, Sequence[Programs | Provider | Wheels | SamSettings]] = {
         Provider("aws", "6.46.0"),
         Provider("helm", "3.1.2"),
         Provider("kubernetes", "3.1.0"),
+        Wheels(("moto[awslambda]==5.2.7", "flask-cors==6.0.5")),
     ),
     "aws": (
         Wheels(("aws-sam-cli==1.170.0", "botocore==1.43.127", "cfn-lint==1.58.0")),

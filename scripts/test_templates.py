@@ -1,0 +1,126 @@
+import unittest
+from pathlib import Path
+
+from boto3 import Session
+from resolve_template import Stack, load
+from samtranslator.parser.parser import Parser
+from samtranslator.translator.translator import Translator
+
+TEMPLATES = Path(__file__).resolve().parent.parent / "cfn-templates"
+CODE = {"CodeBucket": "bucket", "CodeKey": "key"}
+ROLES = ["arn:aws:iam::444455556666:role/one", "arn:aws:iam::444455556666:role/team/two"]
+
+
+def deploy(**parameters):
+    template = load(TEMPLATES / "provider.yaml")
+    return Stack(template, {"ClusterName": "prod", **CODE, **parameters}).resources()
+
+
+def grants(resources):
+    (policy,) = resources["Role"]["Policies"]
+    return {
+        action: statement["Resource"]
+        for statement in policy["PolicyDocument"]["Statement"]
+        for action in listed(statement["Action"])
+    }
+
+
+def listed(value):
+    return value if isinstance(value, list) else [value]
+
+
+def access_policies(resources):
+    return {
+        policy["PolicyArn"].removeprefix("arn:aws:eks::aws:cluster-access-policy/"): policy[
+            "AccessScope"
+        ]
+        for policy in resources["AccessEntry"]["AccessPolicies"]
+    }
+
+
+class Provider(unittest.TestCase):
+    def test_sam_deploys_the_same_stack(self):
+        sam = load(TEMPLATES / "sam.yaml")
+        sam["Resources"]["Function"]["Properties"]["CodeUri"] = {
+            "Bucket": {"Ref": "CodeBucket"},
+            "Key": {"Ref": "CodeKey"},
+        }
+        session = Session(region_name="us-east-1")
+        translated = Translator({}, Parser(), boto_session=session).translate(sam, {})
+        del translated["Resources"]["Function"]["Properties"]["Tags"]
+
+        plain = load(TEMPLATES / "provider.yaml")
+        for template in (translated, plain):
+            template["Resources"]["Function"].pop("Metadata", None)
+        for name in CODE:
+            del plain["Parameters"][name]
+        self.maxDiff = None
+        self.assertEqual(translated, plain)
+
+    def test_the_role_reaches_one_cluster_and_assumes_nothing(self):
+        resources = deploy()
+        scope = "us-east-1:111122223333"
+        self.assertEqual(
+            grants(resources),
+            {
+                "eks:DescribeCluster": f"arn:aws:eks:{scope}:cluster/prod",
+                "eks:ListPodIdentityAssociations": f"arn:aws:eks:{scope}:cluster/prod",
+                "eks:DescribePodIdentityAssociation": (
+                    f"arn:aws:eks:{scope}:podidentityassociation/prod/*"
+                ),
+                "cloudformation:DescribeStacks": f"arn:aws:cloudformation:{scope}:stack/*",
+                "lambda:InvokeFunction": (
+                    f"arn:aws:lambda:{scope}:function:{resources['Function']['FunctionName']}"
+                ),
+                "logs:CreateLogStream": "<LogGroup.Arn>",
+                "logs:PutLogEvents": "<LogGroup.Arn>",
+            },
+        )
+        self.assertNotIn("ManagedPolicyArns", resources["Role"])
+
+    def test_only_listed_roles_can_be_assumed(self):
+        self.assertEqual(grants(deploy(AssumableRoleArns=",".join(ROLES)))["sts:AssumeRole"], ROLES)
+        for wildcard in ("*", "arn:aws:iam::444455556666:role/*"):
+            with self.assertRaisesRegex(ValueError, "AssumableRoleArns"):
+                deploy(AssumableRoleArns=wildcard)
+
+    def test_cluster_access_starts_read_only(self):
+        self.assertEqual(
+            access_policies(deploy()), {"AmazonEKSAdminViewPolicy": {"Type": "cluster"}}
+        )
+
+    def test_edit_access_is_confined_to_the_listed_namespaces(self):
+        self.assertEqual(
+            access_policies(deploy(EditNamespaces="dns,apps"))["AmazonEKSEditPolicy"],
+            {"Type": "namespace", "Namespaces": ["dns", "apps"]},
+        )
+
+    def test_the_step_up_ends_both_managed_policies(self):
+        resources = deploy(ClusterAccess="Rbac", EditNamespaces="dns")
+        self.assertEqual(access_policies(resources), {})
+        self.assertEqual(resources["AccessEntry"]["KubernetesGroups"], ["eks-gate"])
+
+    def test_the_access_entry_can_be_left_out(self):
+        self.assertNotIn("AccessEntry", deploy(ClusterAccess="None"))
+
+    def test_a_vpc_needs_subnets_and_security_groups(self):
+        self.assertNotIn("VpcConfig", deploy()["Function"])
+        resources = deploy(SubnetIds="subnet-0a,subnet-0b", SecurityGroupIds="sg-0c")
+        self.assertEqual(
+            resources["Function"]["VpcConfig"],
+            {"SubnetIds": ["subnet-0a", "subnet-0b"], "SecurityGroupIds": ["sg-0c"]},
+        )
+        self.assertRegex(resources["Role"]["ManagedPolicyArns"][0], "VPCAccessExecutionRole$")
+        with self.assertRaisesRegex(ValueError, "both SubnetIds and SecurityGroupIds"):
+            deploy(SubnetIds="subnet-0a")
+
+    def test_the_examples_import_what_the_provider_exports(self):
+        provider = load(TEMPLATES / "provider.yaml")
+        export = Stack(provider, {}).evaluate(provider["Outputs"]["ServiceToken"]["Export"]["Name"])
+        imports = {
+            resource["Properties"]["ServiceToken"]["Fn::ImportValue"]
+            for example in TEMPLATES.glob("examples/*.yaml")
+            for resource in load(example)["Resources"].values()
+            if resource["Type"] == "Custom::EksGate"
+        }
+        self.assertEqual(imports, {export})
