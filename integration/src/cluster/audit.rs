@@ -1,0 +1,65 @@
+//! What the API servers were asked, from their own audit logs.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::support::log::records;
+use crate::support::server::form;
+
+#[derive(Clone, Debug)]
+pub struct AuditEvent {
+    pub replica: usize,
+    pub user: String,
+    pub user_agent: String,
+    /// RBAC's verb: `get`, `list`, `create`, `patch` and so on.
+    pub verb: String,
+    /// The path and the query.
+    pub uri: String,
+    /// Empty for a path that names no resource.
+    pub resource: String,
+    pub code: u64,
+    pub received: jiff::Timestamp,
+}
+
+impl AuditEvent {
+    pub fn is_write(&self) -> bool {
+        !matches!(self.verb.as_str(), "get" | "list" | "watch" | "head")
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        let query = self.uri.split_once('?').unwrap_or_default().1;
+        form(query.as_bytes()).get("dryRun").is_some_and(|value| value == "All")
+    }
+}
+
+/// Records every request but those of the control plane and the sandbox.
+pub(super) fn policy() -> Value {
+    json!({
+        "apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
+        "rules": [{"level": "None", "userGroups": ["system:masters"]}, {"level": "Metadata"}],
+    })
+}
+
+pub(super) fn read(file: &Path, replica: usize, user: &str) -> Result<Vec<AuditEvent>> {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let log = std::fs::read_to_string(file)?;
+    // Parsing is the slow part, so other users' lines are dropped first.
+    let lines = log.lines().filter(|line| line.contains(user)).flat_map(records);
+    lines
+        .filter(|event| text(&event["user"]["username"]).contains(user))
+        .map(|event| {
+            Ok(AuditEvent {
+                replica,
+                user: text(&event["user"]["username"]),
+                user_agent: text(&event["userAgent"]),
+                verb: text(&event["verb"]),
+                uri: text(&event["requestURI"]),
+                resource: text(&event["objectRef"]["resource"]),
+                code: event["responseStatus"]["code"].as_u64().unwrap_or_default(),
+                received: text(&event["requestReceivedTimestamp"]).parse()?,
+            })
+        })
+        .collect()
+}

@@ -1,0 +1,196 @@
+//! etcd, the API servers and the controller manager, as real processes.
+
+use std::fs::File;
+use std::net::{Ipv4Addr, TcpListener};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use futures::future::{select_all, try_join_all};
+use rand::Rng;
+use rcgen::KeyPair;
+use serde_json::json;
+
+use super::{AuditEvent, Kube, Route, Tunnel, audit, kubeconfig};
+use crate::support::pki::Ca;
+use crate::support::process::{Process, Scratch};
+use crate::support::programs::tool;
+use crate::support::random::rng;
+use crate::support::wait::eventually;
+
+/// There is no kubelet, and no controller for workloads or endpoints: scenarios write their status.
+const CONTROLLERS: &str = "serviceaccount,serviceaccount-token,resourcequota,replicaset,namespace,garbagecollector,clusterrole-aggregation";
+
+/// Where the API servers believe the token authenticator to be. The tunnel knows better.
+const AUTHENTICATOR: &str = "127.0.0.1:21362";
+
+pub struct ControlPlane {
+    pub ca: Ca,
+    pub tunnel: Tunnel,
+    /// An administrator's client for each API server.
+    pub replicas: Vec<Kube>,
+    ports: Vec<u16>,
+    processes: Vec<(String, Process)>,
+    folder: Scratch,
+}
+
+impl ControlPlane {
+    /// Bearer tokens go to the TokenReview server on `authenticator_port`.
+    pub(crate) async fn start(replicas: usize, authenticator_port: u16) -> Result<Self> {
+        let folder = Scratch::new()?;
+        let (ca, tunnel) = (Ca::new("kubernetes")?, Tunnel::start(folder.path(), replicas)?);
+        tunnel.route(AUTHENTICATOR, Route::To(authenticator_port));
+        let mut this = Self {
+            ca,
+            tunnel,
+            replicas: Vec::new(),
+            ports: Vec::new(),
+            processes: Vec::new(),
+            folder,
+        };
+
+        this.write_configuration()?;
+        let etcd = this.start_etcd()?;
+        for replica in 0..replicas {
+            this.start_api_server(replica, &etcd).await?;
+            // The gate tells servers apart by their start time, which the kernel keeps in steps of 10 ms.
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        this.wait_for("/readyz").await?;
+        this.start_controller_manager()?;
+        this.wait_for("/api/v1/namespaces/default/serviceaccounts/default").await?;
+        Ok(this)
+    }
+
+    /// Each API server's own port on loopback.
+    pub fn ports(&self) -> &[u16] {
+        &self.ports
+    }
+
+    /// The requests of every user whose name contains `user`, oldest first.
+    pub fn audit(&self, user: &str) -> Result<Vec<AuditEvent>> {
+        let mut events = Vec::new();
+        for replica in 0..self.ports.len() {
+            events.extend(audit::read(
+                &self.folder.path().join(format!("audit-{replica}.log")),
+                replica,
+                user,
+            )?);
+        }
+        events.sort_by_key(|event| event.received);
+        Ok(events)
+    }
+
+    fn write_configuration(&self) -> Result<()> {
+        // The last name is how a container, such as SAM local's, calls its host.
+        let (serving, signing) = (
+            self.ca.server(&["127.0.0.1", "localhost", "host.docker.internal"])?,
+            KeyPair::generate()?,
+        );
+        let authenticator =
+            kubeconfig(&format!("http://{AUTHENTICATOR}/authenticate"), &self.ca, json!({}));
+        for (name, contents) in [
+            ("ca.crt", self.ca.pem()),
+            ("serving.crt", serving.pem()),
+            ("serving.key", serving.key_pem()),
+            ("accounts.key", signing.serialize_pem()),
+            ("accounts.pub", signing.public_key_pem()),
+            ("audit.json", audit::policy().to_string()),
+            ("authenticator.json", authenticator.to_string()),
+        ] {
+            self.folder.write(name, contents)?;
+        }
+        Ok(())
+    }
+
+    fn start_etcd(&mut self) -> Result<String> {
+        let [clients, peers] =
+            [free_port()?, free_port()?].map(|port| format!("http://127.0.0.1:{port}"));
+        let flags = format!(
+            "--data-dir=etcd --unsafe-no-fsync --listen-client-urls={clients} --advertise-client-urls={clients}
+             --listen-peer-urls={peers} --initial-advertise-peer-urls={peers} --initial-cluster=default={peers}"
+        );
+        self.spawn("etcd", "etcd", &flags)?;
+        Ok(clients)
+    }
+
+    async fn start_api_server(&mut self, replica: usize, etcd: &str) -> Result<()> {
+        let connection = json!({"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": self.tunnel.socket(replica)}}});
+        let egress = json!({
+            "apiVersion": "apiserver.k8s.io/v1beta1", "kind": "EgressSelectorConfiguration",
+            "egressSelections": [{"name": "cluster", "connection": connection}, {"name": "controlplane", "connection": connection}],
+        });
+        self.folder.write(&format!("egress-{replica}.json"), egress.to_string())?;
+
+        let port = free_port()?;
+        let flags = format!(
+            "--etcd-servers={etcd} --bind-address=127.0.0.1 --secure-port={port}
+             --advertise-address=192.0.2.1 --endpoint-reconciler-type=none --service-cluster-ip-range=10.100.0.0/16
+             --tls-cert-file=serving.crt --tls-private-key-file=serving.key --client-ca-file=ca.crt
+             --service-account-issuer=https://kubernetes.default.svc
+             --service-account-key-file=accounts.pub --service-account-signing-key-file=accounts.key
+             --authorization-mode=RBAC --authentication-token-webhook-config-file=authenticator.json
+             --authentication-token-webhook-version=v1 --authentication-token-webhook-cache-ttl=0s
+             --egress-selector-config-file=egress-{replica}.json --enable-aggregator-routing --allow-privileged
+             --audit-policy-file=audit.json --audit-log-path=audit-{replica}.log --audit-log-maxsize=4096"
+        );
+        self.spawn(&format!("kube-apiserver-{replica}"), "kube-apiserver", &flags)?;
+        self.ports.push(port);
+        self.replicas.push(Kube::connect(self.master_kubeconfig("sandbox", port)?).await?);
+        Ok(())
+    }
+
+    fn start_controller_manager(&mut self) -> Result<()> {
+        let port = *self.ports.first().context("a control plane needs at least one API server")?;
+        self.folder
+            .write("controllers.json", self.master_kubeconfig("controllers", port)?.to_string())?;
+        let flags = format!(
+            "--kubeconfig=controllers.json --controllers={CONTROLLERS} --leader-elect=false --secure-port=0
+             --service-account-private-key-file=accounts.key --root-ca-file=ca.crt --kube-api-qps=200 --kube-api-burst=400"
+        );
+        self.spawn("kube-controller-manager", "kube-controller-manager", &flags)
+    }
+
+    fn master_kubeconfig(&self, user: &str, port: u16) -> Result<serde_json::Value> {
+        let user = self.ca.client(user, Some("system:masters"))?.kubeconfig_user();
+        Ok(kubeconfig(&format!("https://127.0.0.1:{port}"), &self.ca, user))
+    }
+
+    fn spawn(&mut self, name: &str, program: &str, flags: &str) -> Result<()> {
+        let log = File::create(self.folder.path().join(format!("{name}.log")))?;
+        let mut command = tokio::process::Command::new(std::path::absolute(tool(program)?)?);
+        command.args(flags.split_whitespace()).current_dir(self.folder.path()).env_clear();
+        // Collecting garbage less often trades memory for a faster start.
+        command.env("GOGC", "200").stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        self.processes.push((name.to_owned(), Process::spawn(&mut command)?));
+        Ok(())
+    }
+
+    /// Waits until every replica serves `path`, unless a process dies first.
+    async fn wait_for(&mut self, path: &str) -> Result<()> {
+        let served =
+            try_join_all(self.replicas.iter().map(|kube| eventually(path, || kube.get(path))));
+        let exits = select_all(
+            self.processes.iter_mut().map(|(_, process)| Box::pin(process.child.wait())),
+        );
+        let dead = tokio::select! {
+            served = served => return served.map(drop),
+            (_, index, _) = exits => index,
+        };
+        let name = &self.processes[dead].0;
+        let log = std::fs::read_to_string(self.folder.path().join(format!("{name}.log")))?;
+        let lines: Vec<_> = log.lines().collect();
+        bail!(
+            "{name} ended while starting:\n{}",
+            lines[lines.len().saturating_sub(15)..].join("\n")
+        )
+    }
+}
+
+/// A free port below the kernel's ephemeral range, where no outgoing connection takes it before its server does.
+fn free_port() -> Result<u16> {
+    std::iter::repeat_with(|| rng().random_range(10_000..32_000))
+        .take(100)
+        .find(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok())
+        .context("no free port on loopback")
+}

@@ -1,0 +1,115 @@
+//! Workloads, and the status that their controllers and kubelets would write.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::Kube;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rollout {
+    Finished,
+    /// The new Pods are ready, and an old one is still counted.
+    Unfinished,
+    /// No Pod is ready.
+    Unavailable,
+}
+
+/// The state of the Pod Identity agent's DaemonSet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Agent {
+    Ready,
+    /// It wants a Pod, and none is ready.
+    NotReady,
+    /// It wants no Pod.
+    NoNodes,
+    NotInstalled,
+}
+
+/// A Pod that runs as `account`.
+pub fn pod(name: &str, account: &str) -> Value {
+    json!({
+        "apiVersion": "v1", "kind": "Pod", "metadata": {"name": name},
+        "spec": {
+            "serviceAccountName": account,
+            "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+            "containers": [{
+                "name": "app", "image": "example.com/app:1",
+                "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
+            }],
+        },
+    })
+}
+
+/// A variable of a Pod's first container.
+pub fn pod_env<'a>(pod: &'a Value, name: &str) -> Option<&'a str> {
+    let variables = pod["spec"]["containers"][0]["env"].as_array()?;
+    variables.iter().find(|variable| variable["name"] == name)?["value"].as_str()
+}
+
+/// A Deployment, DaemonSet, StatefulSet or ReplicaSet whose Pods are labelled `app: NAME`.
+pub fn workload(kind: &str, name: &str) -> Value {
+    json!({
+        "apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name},
+        "spec": {
+            "selector": {"matchLabels": {"app": name}},
+            "template": {"metadata": {"labels": {"app": name}}, "spec": pod(name, "default")["spec"]},
+        },
+    })
+}
+
+impl Kube {
+    /// Writes the status of a stored Deployment, DaemonSet or StatefulSet, for its current generation.
+    pub async fn set_rollout(&self, workload: &Value, rollout: Rollout) -> Result<()> {
+        let stored = self.read(workload).await?;
+        let wanted = stored["spec"]["replicas"].as_u64().unwrap_or(1);
+        let old = u64::from(rollout == Rollout::Unfinished);
+        let ready = if rollout == Rollout::Unavailable { 0 } else { wanted + old };
+        let mut status = match stored["kind"].as_str() {
+            Some("DaemonSet") => daemon_set_status(wanted + old, wanted, ready),
+            Some("StatefulSet") => json!({
+                "replicas": wanted, "updatedReplicas": wanted.saturating_sub(old), "currentReplicas": wanted,
+                "readyReplicas": ready.min(wanted), "availableReplicas": ready.min(wanted),
+                "currentRevision": if old == 0 { "new" } else { "old" }, "updateRevision": "new",
+            }),
+            _ => json!({
+                "replicas": wanted + old, "updatedReplicas": wanted, "readyReplicas": ready, "availableReplicas": ready,
+                "unavailableReplicas": wanted.saturating_sub(ready), "conditions": deployment_conditions(rollout),
+            }),
+        };
+        status["observedGeneration"] = stored["metadata"]["generation"].clone();
+        self.set_status(workload, status).await.map(drop)
+    }
+
+    pub(crate) async fn set_agent(&self, agent: Agent) -> Result<()> {
+        let mut daemon_set = workload("DaemonSet", "eks-pod-identity-agent");
+        daemon_set["metadata"]["namespace"] = "kube-system".into();
+        let mut status = match agent {
+            Agent::Ready => daemon_set_status(1, 1, 1),
+            Agent::NotReady => daemon_set_status(1, 1, 0),
+            Agent::NoNodes => daemon_set_status(0, 0, 0),
+            Agent::NotInstalled => return self.delete(&daemon_set).await,
+        };
+        status["observedGeneration"] =
+            self.apply(&daemon_set).await?["metadata"]["generation"].clone();
+        self.set_status(&daemon_set, status).await.map(drop)
+    }
+}
+
+fn daemon_set_status(wanted: u64, updated: u64, ready: u64) -> Value {
+    json!({
+        "desiredNumberScheduled": wanted, "currentNumberScheduled": wanted, "updatedNumberScheduled": updated,
+        "numberReady": ready, "numberAvailable": ready, "numberUnavailable": wanted - ready, "numberMisscheduled": 0,
+    })
+}
+
+fn deployment_conditions(rollout: Rollout) -> Value {
+    let (available, availability, progress) = match rollout {
+        Rollout::Finished => ("True", "MinimumReplicasAvailable", "NewReplicaSetAvailable"),
+        Rollout::Unfinished => ("True", "MinimumReplicasAvailable", "ReplicaSetUpdated"),
+        Rollout::Unavailable => ("False", "MinimumReplicasUnavailable", "ReplicaSetUpdated"),
+    };
+    json!([
+        {"type": "Available", "status": available, "reason": availability},
+        {"type": "Progressing", "status": "True", "reason": progress},
+    ])
+}

@@ -1,0 +1,139 @@
+//! The Pod behind a Service: an address, its EndpointSlice, and a server that the tunnel leads to.
+
+use std::net::Ipv4Addr;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::WebhookServer;
+use crate::Scenario;
+use crate::cluster::{Kube, Route, Tunnel};
+use crate::support::pki::Ca;
+use crate::support::shared::serial;
+
+/// What the EndpointSlice says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Readiness {
+    Ready,
+    NotReady,
+    /// Ready, beside an old Pod that is terminating.
+    OneTerminating,
+}
+
+/// What an API server meets when it calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Link {
+    Open,
+    Refused,
+    Dropped,
+    /// A kubelet answers, with its own certificate.
+    Kubelet,
+}
+
+pub struct Backend {
+    pub server: WebhookServer,
+    /// The authority behind the server's certificate: `ca.bundle()` goes in a `caBundle`.
+    pub ca: Ca,
+    kubelet: WebhookServer,
+    namespace: String,
+    service: String,
+    ports: Vec<(String, u16)>,
+    addresses: [Ipv4Addr; 2],
+    tunnel: Tunnel,
+    kube: Kube,
+}
+
+impl Backend {
+    /// Serves a Service, ready and open. Each of `ports` is a Service port's name (or `""`) and the Pod's port for it.
+    pub async fn start(
+        scenario: &Scenario,
+        namespace: &str,
+        service: &str,
+        ports: &[(&str, u16)],
+    ) -> Result<Self> {
+        Self::start_with_ca(scenario, namespace, service, ports, Ca::new("webhook-ca")?).await
+    }
+
+    /// The same under a given authority, for Services that share one.
+    pub async fn start_with_ca(
+        scenario: &Scenario,
+        namespace: &str,
+        service: &str,
+        ports: &[(&str, u16)],
+        ca: Ca,
+    ) -> Result<Self> {
+        let cluster = &scenario.sandbox.cluster;
+        let backend = Self {
+            server: WebhookServer::start(&ca.server(&[&format!("{service}.{namespace}.svc")])?)?,
+            kubelet: WebhookServer::start(
+                &cluster.ca.server(&["fargate-ip-198-18-0-1.ec2.internal"])?,
+            )?,
+            ca,
+            namespace: namespace.to_owned(),
+            service: service.to_owned(),
+            ports: ports.iter().map(|(name, port)| (name.to_string(), *port)).collect(),
+            addresses: [pod_address(), pod_address()],
+            tunnel: cluster.tunnel.clone(),
+            kube: scenario.kube.clone(),
+        };
+        backend.set_link(Link::Open);
+        backend.set_readiness(Readiness::Ready).await?;
+        Ok(backend)
+    }
+
+    /// Takes effect at once, for every API server.
+    pub fn set_link(&self, link: Link) {
+        self.targets().for_each(|target| self.tunnel.route(&target, self.route(link)));
+    }
+
+    pub fn set_link_from(&self, replica: usize, link: Link) {
+        self.targets()
+            .for_each(|target| self.tunnel.route_replica(replica, &target, self.route(link)));
+    }
+
+    /// Ends kept-alive connections. An API server looks at endpoints only when it opens a new one.
+    pub fn disconnect(&self) {
+        self.targets().for_each(|target| self.tunnel.disconnect(&target));
+    }
+
+    /// Writes the EndpointSlice. The API servers hear of it a moment later.
+    pub async fn set_readiness(&self, readiness: Readiness) -> Result<()> {
+        let endpoint = |address: Ipv4Addr, serving: bool, terminating: bool| {
+            let conditions = json!({"ready": serving && !terminating, "serving": serving, "terminating": terminating});
+            json!({"addresses": [address], "conditions": conditions})
+        };
+        let mut endpoints =
+            vec![endpoint(self.addresses[0], readiness != Readiness::NotReady, false)];
+        if readiness == Readiness::OneTerminating {
+            endpoints.push(endpoint(self.addresses[1], true, true));
+        }
+        let ports: Vec<_> =
+            self.ports.iter().map(|(name, port)| json!({"name": name, "port": port})).collect();
+        let slice = json!({
+            "apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice",
+            "metadata": {"namespace": self.namespace, "name": self.service, "labels": {"kubernetes.io/service-name": self.service}},
+            "addressType": "IPv4", "endpoints": endpoints, "ports": ports,
+        });
+        self.kube.apply(&slice).await.map(drop)
+    }
+
+    fn targets(&self) -> impl Iterator<Item = String> {
+        self.addresses
+            .iter()
+            .flat_map(|address| self.ports.iter().map(move |(_, port)| format!("{address}:{port}")))
+    }
+
+    fn route(&self, link: Link) -> Route {
+        match link {
+            Link::Open => Route::To(self.server.port()),
+            Link::Refused => Route::Refuse,
+            Link::Dropped => Route::NeverAnswer,
+            Link::Kubelet => Route::To(self.kubelet.port()),
+        }
+    }
+}
+
+/// An address in 198.18.0.0/15, which is reserved for testing. It is only a key in the tunnel's table.
+fn pod_address() -> Ipv4Addr {
+    Ipv4Addr::from_bits(Ipv4Addr::new(198, 18, 0, 0).to_bits() + serial() % (1 << 17))
+}

@@ -1,0 +1,13 @@
+//! Plumbing that knows nothing of Kubernetes or AWS.
+
+pub mod background;
+pub mod command;
+pub mod faults;
+pub mod log;
+pub mod pki;
+pub mod process;
+pub mod programs;
+pub mod random;
+pub mod server;
+pub mod shared;
+pub mod wait;

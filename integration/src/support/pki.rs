@@ -1,0 +1,102 @@
+//! Certificate authorities, made afresh for each run.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use base64::prelude::*;
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose,
+};
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+#[derive(Clone)]
+pub struct Ca(Arc<CertifiedIssuer<'static, KeyPair>>);
+
+pub struct Certificate {
+    certificate: rcgen::Certificate,
+    key: KeyPair,
+}
+
+impl Ca {
+    pub fn new(name: &str) -> Result<Self> {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, name);
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
+        Ok(Self(Arc::new(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?)))
+    }
+
+    pub fn pem(&self) -> String {
+        self.0.pem()
+    }
+
+    /// The PEM in base64, as `caBundle` and DescribeCluster hold it.
+    pub fn bundle(&self) -> String {
+        BASE64_STANDARD.encode(self.pem())
+    }
+
+    /// A certificate for these DNS names and addresses.
+    pub fn server(&self, names: &[&str]) -> Result<Certificate> {
+        let params =
+            CertificateParams::new(names.iter().map(ToString::to_string).collect::<Vec<_>>())?;
+        self.sign(params, ExtendedKeyUsagePurpose::ServerAuth)
+    }
+
+    /// A certificate that Kubernetes reads as this user in this group.
+    pub fn client(&self, user: &str, group: Option<&str>) -> Result<Certificate> {
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::CommonName, user);
+        if let Some(group) = group {
+            params.distinguished_name.push(DnType::OrganizationName, group);
+        }
+        self.sign(params, ExtendedKeyUsagePurpose::ClientAuth)
+    }
+
+    fn sign(
+        &self,
+        mut params: CertificateParams,
+        purpose: ExtendedKeyUsagePurpose,
+    ) -> Result<Certificate> {
+        params.extended_key_usages = vec![purpose];
+        let key = KeyPair::generate()?;
+        Ok(Certificate { certificate: params.signed_by(&key, &self.0)?, key })
+    }
+
+    /// A TLS client that trusts this authority alone.
+    pub(crate) fn connector(&self) -> Result<TlsConnector> {
+        let mut roots = RootCertStore::empty();
+        roots.add(self.0.der().clone())?;
+        let config = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?;
+        Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into())
+    }
+}
+
+impl Certificate {
+    pub fn pem(&self) -> String {
+        self.certificate.pem()
+    }
+
+    pub fn key_pem(&self) -> String {
+        self.key.serialize_pem()
+    }
+
+    pub fn acceptor(&self) -> Result<TlsAcceptor> {
+        let (chain, key) = (
+            vec![self.certificate.der().clone()],
+            PrivatePkcs8KeyDer::from(self.key.serialize_der()),
+        );
+        let config = ServerConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()?;
+        Ok(Arc::new(config.with_no_client_auth().with_single_cert(chain, key.into())?).into())
+    }
+}
+
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, which loopback does not need")]
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
