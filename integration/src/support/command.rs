@@ -12,6 +12,7 @@ use tokio::task::JoinHandle;
 use super::background::runtime;
 use super::log::Log;
 use super::process::Process;
+use super::programs::built;
 use super::wait::in_time;
 
 pub struct Command {
@@ -30,6 +31,13 @@ impl Command {
             ("SAM_CLI_TELEMETRY", "0"),
         ]);
         Self { inner, stdin: Vec::new() }
+    }
+
+    /// One of this package's examples, which finds its tools where this program does.
+    pub fn example(name: &str) -> Result<Self> {
+        let assets =
+            std::env::var_os("KUBEBUILDER_ASSETS").map(|folder| ("KUBEBUILDER_ASSETS", folder));
+        Ok(Self::new(built(&format!("examples/{name}"))?).envs(assets))
     }
 
     pub fn arg(self, argument: impl AsRef<OsStr>) -> Self {
