@@ -1,0 +1,277 @@
+//! YAML and JSON text, within limits. Errors never quote the text, which may hold Secrets.
+
+use std::fmt;
+
+use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, MapAccess, SeqAccess};
+use serde_json::{Map, Value, json};
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::{Error, Spanned, Tagged};
+
+use super::fold;
+
+pub const MAX_DEPTH: usize = 64;
+const MAX_VALUES: usize = 250_000;
+const MAX_ALIAS_VALUES: usize = 100_000;
+const MAX_ALIAS_BYTES: usize = 4_000_000;
+
+/// Decodes a file as editors save it: UTF-8, or UTF-16 with a byte order mark.
+pub fn decode(bytes: &[u8]) -> String {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16_lossy(&units)
+    };
+    match bytes {
+        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ => String::from_utf8_lossy(bytes).into_owned(),
+    }
+}
+
+/// The documents of a Kubernetes manifest, with scalars typed as kubectl types them.
+pub fn manifest_documents(text: &str) -> Result<Vec<Value>, String> {
+    documents(text, |_, document: Value| document)
+}
+
+/// The documents of a spec or a template. Scalars keep their spelling, so `1.10` and `True` are
+/// not `1.1` and `true`, and CloudFormation's short tags take their long form.
+pub fn spec_documents(text: &str) -> Result<Vec<Value>, String> {
+    documents(text, |source, node: Node| node.into_value(Some(source)))
+}
+
+pub fn too_deep() -> String {
+    format!("nesting is deeper than the limit of {MAX_DEPTH}")
+}
+
+pub fn is_too_deep(value: &Value) -> bool {
+    fn exceeds(value: &Value, room: usize) -> bool {
+        match value {
+            Value::Array(items) => room == 0 || items.iter().any(|v| exceeds(v, room - 1)),
+            Value::Object(fields) => room == 0 || fields.values().any(|v| exceeds(v, room - 1)),
+            _ => false,
+        }
+    }
+    exceeds(value, MAX_DEPTH)
+}
+
+fn documents<T: DeserializeOwned>(
+    text: &str,
+    into_value: impl Fn(&str, T) -> Value,
+) -> Result<Vec<Value>, String> {
+    // Files that were joined end to end have a mark at the start of each part.
+    let text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
+    let options = serde_saphyr::options! {
+        with_snippet: false,
+        legacy_octal_numbers: true,
+        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIAS_VALUES },
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            max_nodes: MAX_VALUES,
+            max_documents: MAX_VALUES,
+            max_total_scalar_bytes: text.len() + MAX_ALIAS_BYTES,
+            max_recorded_anchor_bytes: text.len() + MAX_ALIAS_BYTES,
+            enforce_alias_anchor_ratio: false,
+        },
+    };
+    let mut values: Vec<Value> = match serde_saphyr::from_multiple_with_options(&text, options) {
+        Ok(parsed) => parsed.into_iter().map(|document| into_value(&text, document)).collect(),
+        Err(error) => match broken_rule(&error) {
+            Some(rule) => return Err(rule),
+            None => json_stream(&text).ok_or_else(|| format!("not valid YAML or JSON: {error}"))?,
+        },
+    };
+    values.retain(|value| !value.is_null());
+    if values.iter().any(is_too_deep) {
+        return Err(too_deep());
+    }
+    Ok(values)
+}
+
+/// JSON that is not also YAML: objects end to end, as jq prints them, or surrogate escapes.
+fn json_stream(text: &str) -> Option<Vec<Value>> {
+    serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>().ok()
+}
+
+fn broken_rule(error: &Error) -> Option<String> {
+    let aliases = || {
+        format!(
+            "YAML aliases expand beyond the limit of {MAX_ALIAS_VALUES} values or {MAX_ALIAS_BYTES} bytes"
+        )
+    };
+    match error {
+        Error::AliasError { error, .. } | Error::WithSnippet { error, .. } => broken_rule(error),
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => Some(too_deep()),
+        Error::Budget {
+            breach: BudgetBreach::Nodes { .. } | BudgetBreach::Events { .. }, ..
+        } => Some(format!("it holds more than the limit of {MAX_VALUES} values")),
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => Some(aliases()),
+        Error::DuplicateMappingKey { key, location } => Some(format!(
+            "the key {} is given twice, at line {}",
+            super::quote(key.as_deref().unwrap_or_default()),
+            location.line()
+        )),
+        // The scanner reads ahead of the budget, and has its own bound on brackets.
+        other if other.to_string().contains("recursion limit") => Some(too_deep()),
+        _ => None,
+    }
+}
+
+/// A YAML node that remembers its tag and its place in the text.
+#[derive(serde::Deserialize)]
+#[serde(transparent)]
+struct Node(Tagged<Spanned<Shape>>);
+
+enum Shape {
+    Scalar(Value),
+    List(Vec<Node>),
+    Map(Vec<(String, Node)>),
+}
+
+impl Node {
+    /// With `source`, numbers and booleans are given as they were written.
+    fn into_value(self, source: Option<&str>) -> Value {
+        let Tagged(Spanned { value: shape, defined, .. }, tag) = self.0;
+        let value = match shape {
+            Shape::Scalar(typed @ (Value::Bool(_) | Value::Number(_))) => {
+                let span = defined.span();
+                let written = source.zip(span.byte_offset().zip(span.byte_len())).and_then(
+                    |(source, (start, len))| source.get(start as usize..(start + len) as usize),
+                );
+                written.map_or(typed, Value::from)
+            }
+            Shape::Scalar(other) => other,
+            Shape::List(items) => items.into_iter().map(|item| item.into_value(source)).collect(),
+            Shape::Map(fields) => {
+                let fields = fields.into_iter().map(|(key, node)| {
+                    let source = source.filter(|_| fold(&key) != "manifest");
+                    (key, node.into_value(source))
+                });
+                Value::Object(fields.collect::<Map<_, _>>())
+            }
+        };
+        match tag.as_deref().and_then(|tag| tag.strip_prefix('!')) {
+            None | Some("") => value,
+            Some("Ref") => json!({"Ref": value}),
+            Some(function) => json!({format!("Fn::{function}"): value}),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Shape {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_any(ShapeVisitor)
+    }
+}
+
+struct ShapeVisitor;
+
+macro_rules! visit_scalars {
+    ($($method:ident: $type:ty),*) => {$(
+        fn $method<E: de::Error>(self, scalar: $type) -> Result<Shape, E> {
+            Ok(Shape::Scalar(scalar.into()))
+        }
+    )*};
+}
+
+impl<'de> de::Visitor<'de> for ShapeVisitor {
+    type Value = Shape;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a YAML value")
+    }
+
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E: de::Error>(self) -> Result<Shape, E> {
+        Ok(Shape::Scalar(Value::Null))
+    }
+
+    fn visit_none<E: de::Error>(self) -> Result<Shape, E> {
+        self.visit_unit()
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Shape, A::Error> {
+        let items = std::iter::from_fn(|| items.next_element().transpose());
+        items.collect::<Result<_, _>>().map(Shape::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Shape, A::Error> {
+        let fields = std::iter::from_fn(|| fields.next_entry().transpose());
+        fields.collect::<Result<_, _>>().map(Shape::Map)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spec_keeps_the_spelling_of_its_scalars() {
+        let text =
+            "é: x\r\na: 1.10\r\nb: True\nc: &n no\nd: *n\ne: 0123\nManifest: {replicas: 2}\n";
+        let expected = json!({
+            "é": "x", "a": "1.10", "b": "True", "c": "no", "d": "no", "e": "0123",
+            "Manifest": {"replicas": 2},
+        });
+        assert_eq!(spec_documents(text), Ok(vec![expected]));
+    }
+
+    #[test]
+    fn a_manifest_is_typed_as_kubectl_types_it() {
+        let documents = manifest_documents("\u{feff}---\n---\n# note\na: yes\nb: 0644\nc: '1'\n");
+        assert_eq!(documents, Ok(vec![json!({"a": true, "b": 420, "c": "1"})]));
+    }
+
+    #[test]
+    fn short_tags_take_their_long_form() {
+        let documents = spec_documents("a: !Ref X\nb: !If [C, !Sub '${Y}', z]\nc: !GetAZs\n");
+        let expected = json!({
+            "a": {"Ref": "X"}, "b": {"Fn::If": ["C", {"Fn::Sub": "${Y}"}, "z"]},
+            "c": {"Fn::GetAZs": null},
+        });
+        assert_eq!(documents, Ok(vec![expected]));
+    }
+
+    #[test]
+    fn json_objects_may_follow_one_another() {
+        let documents = manifest_documents("{\n\t\"a\": \"\\ud83d\\ude00\"\n}\n{\"b\": 2}");
+        assert_eq!(documents, Ok(vec![json!({"a": "😀"}), json!({"b": 2})]));
+    }
+
+    #[test]
+    fn utf16_is_decoded() {
+        let bytes: Vec<u8> = "\u{feff}a: é".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(decode(&bytes), "a: é");
+    }
+
+    #[test]
+    fn limits_are_refused_with_their_number() {
+        // Both programs parse on the main thread, whose stack is four times a test's.
+        let thread = std::thread::Builder::new().stack_size(6 << 20).spawn(refuse_each_limit);
+        thread.unwrap().join().unwrap();
+    }
+
+    fn refuse_each_limit() {
+        let layer = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9));
+        let laughs = format!("a0: &a0 x\n{}", (1..12).map(layer).collect::<String>());
+        let wide = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(1_000));
+        let nested = |depth: usize| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+        for (text, number) in
+            [(laughs, "100000"), (wide, "4000000"), (nested(65), "64"), (nested(100_000), "64")]
+        {
+            for read in [manifest_documents, spec_documents] {
+                let error = read(&text).unwrap_err();
+                assert!(error.contains(number), "{error}");
+            }
+        }
+        assert!(spec_documents(&nested(64)).is_ok());
+    }
+
+    #[test]
+    fn errors_give_the_line_and_not_the_text() {
+        let error = manifest_documents("a: 1\npassword: hunter2: x\n").unwrap_err();
+        assert!(error.contains("line 2") && !error.contains("hunter2"), "{error}");
+        let error = spec_documents("{\"a\": 1,\n\"a\": 2}").unwrap_err();
+        assert_eq!(error, "the key \"a\" is given twice, at line 2");
+    }
+}

@@ -1,0 +1,176 @@
+//! What the API server's answer to a dry run says about how far the request got.
+//!
+//! A create passes authorization, its namespace, its ServiceAccount, mutating webhooks, the schema,
+//! built-in policy, validating webhooks, quota and storage, in that order.
+
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    Accepted(Value),
+    /// Admitted by everything, and then found to clash with a stored object.
+    Exists,
+    Refused(Refusal),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Refusal {
+    pub stage: Stage,
+    /// May quote the object that was sent.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stage {
+    Rbac,
+    NotServed,
+    NoNamespace,
+    NoAccount,
+    /// The body did not decode, which is before any webhook.
+    Malformed,
+    CallFailed {
+        hook: String,
+    },
+    Denied {
+        hook: String,
+    },
+    Schema,
+    /// Pod Security, a LimitRange, an admission policy and the like.
+    Policy,
+    Quota,
+    Conversion,
+}
+
+impl Answer {
+    /// Reads an error status. `None` means that it is about the server, not about the request.
+    pub fn of_status(code: u16, reason: &str, message: &str) -> Option<Self> {
+        let refused =
+            |stage, message: &str| Some(Self::Refused(Refusal { stage, message: message.into() }));
+        // A denial's code and text are the webhook's own, so nothing else may be read into them.
+        if let Some((hook, rest)) = named_after("admission webhook \"", message)
+            && let Some(words) = rest.strip_prefix(" denied the request")
+        {
+            return refused(Stage::Denied { hook }, words.trim_start_matches([':', ' ']));
+        }
+        let internal = message.trim_start_matches("Internal error occurred: ");
+        if let Some((hook, rest)) = named_after("failed calling webhook \"", internal) {
+            let error =
+                rest.trim_start_matches(": ").trim_start_matches("failed to call webhook: ");
+            return refused(Stage::CallFailed { hook }, error);
+        }
+        let says = |words: &str| message.contains(words);
+        let stage = match code {
+            409 if reason == "AlreadyExists" => return Some(Self::Exists),
+            _ if says("ValidatingAdmissionPolicy '") => Stage::Policy,
+            422 => Stage::Schema,
+            _ if says("conversion webhook for ") => Stage::Conversion,
+            403 if says(" is forbidden: User \"") && says("\" cannot ") => Stage::Rbac,
+            403 if says("error looking up service account") => Stage::NoAccount,
+            403 if says("because it is being terminated") => Stage::NoNamespace,
+            403 if says("status unknown for quota") => return None,
+            403 if says("failed quota: ") || says("exceeded quota: ") => Stage::Quota,
+            403 if says("not yet ready to handle request") => return None,
+            403 => Stage::Policy,
+            404 if message.starts_with("namespaces \"") => Stage::NoNamespace,
+            404 | 405 => Stage::NotServed,
+            400 | 413 | 415 => Stage::Malformed,
+            500 if says("failed to create typed patch object") => Stage::Malformed,
+            _ => return None,
+        };
+        refused(stage, message)
+    }
+
+    pub fn stage(&self) -> Option<&Stage> {
+        match self {
+            Self::Refused(refusal) => Some(&refusal.stage),
+            _ => None,
+        }
+    }
+}
+
+/// The quoted name that follows `opening` at the very start of `message`, and the rest.
+fn named_after<'a>(opening: &str, message: &'a str) -> Option<(String, &'a str)> {
+    let (name, rest) = message.strip_prefix(opening)?.split_once('"')?;
+    Some((name.to_owned(), rest))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn messages_of_a_real_api_server() {
+        let hook = || "v.example.com".to_owned();
+        for (code, message, stage) in [
+            (
+                400,
+                r#"admission webhook "v.example.com" denied the request: no"#,
+                Stage::Denied { hook: hook() },
+            ),
+            (
+                403,
+                r#"admission webhook "v.example.com" denied the request without explanation"#,
+                Stage::Denied { hook: hook() },
+            ),
+            (
+                500,
+                r#"Internal error occurred: failed calling webhook "v.example.com": failed to call webhook: Post "https://w.n.svc:443/?timeout=10s": no endpoints available for service "w""#,
+                Stage::CallFailed { hook: hook() },
+            ),
+            (
+                403,
+                r#"pods is forbidden: User "gate" cannot create resource "pods" in API group "" in the namespace "n""#,
+                Stage::Rbac,
+            ),
+            (
+                403,
+                r#"pods "p" is forbidden: error looking up service account n/a: serviceaccount "a" not found"#,
+                Stage::NoAccount,
+            ),
+            (
+                403,
+                r#"pods "p" is forbidden: failed quota: q: must specify limits.cpu for: probe"#,
+                Stage::Quota,
+            ),
+            (
+                403,
+                r#"pods "p" is forbidden: violates PodSecurity "restricted:latest": runAsNonRoot != true"#,
+                Stage::Policy,
+            ),
+            (404, r#"namespaces "n" not found"#, Stage::NoNamespace),
+            (404, "the server could not find the requested resource", Stage::NotServed),
+            (422, r#"Widget.x.io "w" is invalid: spec.size: Required value"#, Stage::Schema),
+            (
+                422,
+                r#"pods "p" is forbidden: ValidatingAdmissionPolicy 'p' with binding 'b' denied request: no"#,
+                Stage::Policy,
+            ),
+            (
+                500,
+                r#"conversion webhook for x.io/v2, Kind=Widget failed: Post "https://w": EOF"#,
+                Stage::Conversion,
+            ),
+        ] {
+            let answer = Answer::of_status(code, "", message).unwrap();
+            assert_eq!(answer.stage(), Some(&stage), "{message}");
+        }
+    }
+
+    #[test]
+    fn a_webhooks_own_words_are_not_mistaken_for_the_servers() {
+        let message = r#"admission webhook "a" denied the request: failed calling webhook "b": exceeded quota: q"#;
+        let answer = Answer::of_status(409, "AlreadyExists", message).unwrap();
+        assert_eq!(answer.stage(), Some(&Stage::Denied { hook: "a".into() }));
+
+        let quoted =
+            r#"W "w" is invalid: Invalid value: "admission webhook "a" denied the request""#;
+        assert_eq!(Answer::of_status(422, "", quoted).unwrap().stage(), Some(&Stage::Schema));
+    }
+
+    #[test]
+    fn the_servers_own_trouble_is_no_answer() {
+        for code in [401, 409, 429, 500, 503, 504] {
+            assert_eq!(Answer::of_status(code, "", "etcdserver: leader changed"), None);
+        }
+    }
+}

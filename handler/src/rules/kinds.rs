@@ -1,0 +1,92 @@
+//! Resources by name, and the ones that the gate never writes.
+
+use std::fmt;
+
+/// A resource in any version.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct GroupResource {
+    pub group: String,
+    pub plural: String,
+}
+
+impl GroupResource {
+    pub fn new(group: &str, plural: &str) -> Self {
+        Self { group: group.to_owned(), plural: plural.to_owned() }
+    }
+
+    /// From `pods` or `secretstores.external-secrets.io`.
+    pub fn named(name: &str) -> Self {
+        let (plural, group) = name.split_once('.').unwrap_or((name, ""));
+        Self::new(group, plural)
+    }
+
+    pub fn is_secrets(&self) -> bool {
+        self.group.is_empty() && self.plural == "secrets"
+    }
+
+    /// The right to dry-run these cannot be confined: a dry-run patch returns a stored Secret,
+    /// and the others could grant access or switch the confining policy off.
+    pub fn is_withheld(&self) -> bool {
+        self.is_secrets()
+            || matches!(
+                self.group.as_str(),
+                "rbac.authorization.k8s.io"
+                    | "admissionregistration.k8s.io"
+                    | "apiregistration.k8s.io"
+            )
+    }
+}
+
+impl fmt::Display for GroupResource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.group.as_str() {
+            "" => f.write_str(&self.plural),
+            group => write!(f, "{}.{group}", self.plural),
+        }
+    }
+}
+
+/// A resource in one version, as discovery describes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Served {
+    pub resource: GroupResource,
+    pub version: String,
+    pub kind: String,
+    pub namespaced: bool,
+    pub has_status: bool,
+    pub verbs: Vec<String>,
+}
+
+impl Served {
+    pub fn api_version(&self) -> String {
+        api_version(&self.resource.group, &self.version)
+    }
+
+    pub fn allows(&self, verb: &str) -> bool {
+        self.verbs.iter().any(|allowed| allowed == verb)
+    }
+
+    pub fn is_namespaces(&self) -> bool {
+        self.resource.group.is_empty() && self.resource.plural == "namespaces"
+    }
+}
+
+pub fn api_version(group: &str, version: &str) -> String {
+    if group.is_empty() { version.to_owned() } else { format!("{group}/{version}") }
+}
+
+/// The group and the version.
+pub fn split_api_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
+}
+
+/// The resource that a kind would have by convention, for when no cluster can be asked.
+pub fn guess_resource(api_version: &str, kind: &str) -> GroupResource {
+    let (group, version) = split_api_version(api_version);
+    if kind.len() == 1 {
+        // kube's rule looks at the last two letters.
+        return GroupResource::new(group, &format!("{}s", kind.to_lowercase()));
+    }
+    let gvk = kube::core::GroupVersionKind::gvk(group, version, kind);
+    GroupResource::new(group, &kube::core::ApiResource::from_gvk(&gvk).plural)
+}

@@ -1,0 +1,34 @@
+//! Pure judgements: objects and messages in, findings out. Nothing here does I/O.
+
+pub mod admission;
+pub mod answer;
+pub mod counters;
+pub mod crd;
+pub mod eks;
+pub mod endpoints;
+pub mod fault;
+pub mod grants;
+pub mod injection;
+pub mod kinds;
+pub mod labels;
+pub mod mutation;
+pub mod pods;
+pub mod rollout;
+pub mod status;
+
+use serde_json::Value;
+
+/// The items of a JSON array, or none if the value is anything else.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The text of a JSON string, or nothing if the value is anything else.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+#[cfg(test)]
+pub(crate) fn yaml<T: serde::de::DeserializeOwned>(text: &str) -> T {
+    serde_json::from_value(serde_saphyr::from_str(text).unwrap()).unwrap()
+}

@@ -1,0 +1,158 @@
+//! The words in which every layer says what it saw.
+
+mod cause;
+pub mod redact;
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use cause::Cause;
+
+/// One look at one check: how far it is proven, or what stands in its way.
+pub type Look = Result<Proof, Finding>;
+
+/// Where a check stands, once time has been taken into account.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Ready { evidence: Evidence, detail: String },
+    Waiting(Finding),
+    Failed(Finding),
+}
+
+/// How much the gate can vouch for, from the weakest to the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Evidence {
+    Skipped,
+    Observed,
+    Proven,
+}
+
+impl fmt::Display for Evidence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Skipped => "skipped",
+            Self::Observed => "observed",
+            Self::Proven => "proven",
+        })
+    }
+}
+
+/// Something that the gate saw, and what to do about it. Its text is safe to log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub cause: Cause,
+    observation: String,
+    fix: Option<String>,
+}
+
+impl Finding {
+    pub fn new(cause: Cause, observation: impl AsRef<str>) -> Self {
+        Self { cause, observation: redact::for_display(observation.as_ref()), fix: None }
+    }
+
+    /// Replaces the cause's general advice with advice for this very case.
+    #[must_use]
+    pub fn with_fix(self, fix: impl AsRef<str>) -> Self {
+        Self { fix: Some(redact::for_display(fix.as_ref())), ..self }
+    }
+
+    /// Puts the observation in a wider sentence.
+    #[must_use]
+    pub fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {
+        Self { observation: redact::for_display(&reword(&self.observation)), ..self }
+    }
+
+    #[must_use]
+    pub fn with_cause(self, cause: Cause) -> Self {
+        let fix = self.fix().to_owned();
+        Self { cause, fix: Some(fix), ..self }
+    }
+
+    pub fn observation(&self) -> &str {
+        &self.observation
+    }
+
+    pub fn fix(&self) -> &str {
+        self.fix.as_deref().unwrap_or(self.cause.advice())
+    }
+
+    /// Lets the check pass as `observed` in spite of this, once `patience` has run out.
+    pub fn tolerated(self, patience: Patience) -> Doubt {
+        Doubt { finding: self, patience }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}. {}. [{}]", self.observation.trim_end_matches('.'), self.fix(), self.cause)
+    }
+}
+
+/// A look that found nothing in the way. It is full proof only if it has no doubts.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Proof {
+    pub facts: Vec<String>,
+    pub doubts: Vec<Doubt>,
+}
+
+impl Proof {
+    pub fn of(fact: impl AsRef<str>) -> Self {
+        Self { facts: vec![redact::for_display(fact.as_ref())], doubts: Vec::new() }
+    }
+
+    pub fn doubt(&mut self, doubt: Doubt) {
+        if !self.doubts.contains(&doubt) {
+            self.doubts.push(doubt);
+        }
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.facts.extend(other.facts);
+        other.doubts.into_iter().for_each(|doubt| self.doubt(doubt));
+    }
+}
+
+impl From<Doubt> for Proof {
+    fn from(doubt: Doubt) -> Self {
+        Self { facts: Vec::new(), doubts: vec![doubt] }
+    }
+}
+
+/// A part of a check that could not be exercised.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Doubt {
+    pub finding: Finding,
+    pub patience: Patience,
+}
+
+/// How long a doubt holds the gate shut, in the hope that proof turns up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Patience {
+    /// Waiting would change nothing.
+    None,
+    /// Access may be on its way.
+    Access,
+    /// The whole grace period.
+    Grace,
+    /// The check keeps its own clock, and this much is left on it.
+    Remaining(Duration),
+}
+
+/// `1 endpoint`, `2 endpoints`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// An error with all its sources, since the last one is usually the one that explains.
+pub fn explain(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut parts: Vec<String> = Vec::new();
+    for text in std::iter::successors(Some(error), |e| e.source()).map(ToString::to_string) {
+        if !parts.iter().any(|earlier| earlier.contains(&text)) {
+            parts.push(text);
+        }
+    }
+    parts.join(": ")
+}
