@@ -1,5 +1,8 @@
 //! Waits until the next step of an EKS deployment would succeed.
 
+pub mod aws;
+pub mod cluster;
 pub mod input;
+pub mod link;
 pub mod rules;
 pub mod verdict;

@@ -1,0 +1,11 @@
+//! EKS, STS, CloudFormation, Lambda and the reply URL. It decides nothing.
+
+mod eks;
+mod fault;
+mod identity;
+mod own;
+mod token;
+
+pub use eks::Eks;
+pub use identity::Role;
+pub use own::Aws;

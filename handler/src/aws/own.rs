@@ -1,0 +1,85 @@
+//! AWS as the gate's own principal, with its settings from the standard environment.
+
+use std::time::Duration;
+
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{BehaviorVersion, SdkConfig};
+use aws_sdk_lambda::primitives::Blob;
+use aws_sdk_lambda::types::InvocationType;
+use aws_smithy_http_client::proxy::ProxyConfig;
+use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
+use aws_smithy_runtime_api::client::http::{
+    HttpConnector, HttpConnectorSettings, SharedHttpConnector, http_client_fn,
+};
+use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
+use aws_smithy_types::body::SdkBody;
+
+use super::fault;
+use crate::verdict::{Finding, explain};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Aws {
+    pub(super) config: SdkConfig,
+    connector: SharedHttpConnector,
+}
+
+impl Aws {
+    /// Sends nothing yet. Make one for each invocation: connections die while a function is frozen.
+    pub async fn load(profile: Option<&str>) -> Self {
+        let connector = SharedHttpConnector::new(
+            aws_smithy_http_client::Connector::builder()
+                .proxy_config(ProxyConfig::from_env())
+                .connector_settings(
+                    HttpConnectorSettings::builder().connect_timeout(CONNECT_TIMEOUT).build(),
+                )
+                .tls_provider(Provider::Rustls(CryptoMode::Ring))
+                .build(),
+        );
+        let shared = connector.clone();
+        let mut loader = aws_config::defaults(BehaviorVersion::latest())
+            .http_client(http_client_fn(move |_, _| shared.clone()))
+            // The callers retry: they know the deadline, and they report each failure.
+            .retry_config(RetryConfig::disabled())
+            .timeout_config(TimeoutConfig::builder().operation_timeout(ATTEMPT_TIMEOUT).build());
+        if let Some(profile) = profile {
+            loader = loader.profile_name(profile);
+        }
+        Self { config: loader.load().await, connector }
+    }
+
+    pub async fn describe_stack(&self, stack_id: &str) -> Result<String, Finding> {
+        let client = aws_sdk_cloudformation::Client::new(&self.config);
+        let answer = client.describe_stacks().stack_name(stack_id).send().await;
+        let answer = answer.map_err(|error| fault::of("cloudformation:DescribeStacks", &error))?;
+        let status = answer.stacks().first().and_then(|stack| stack.stack_status());
+        Ok(status.map(ToString::to_string).unwrap_or_default())
+    }
+
+    pub async fn invoke_asynchronously(
+        &self,
+        function: &str,
+        payload: &str,
+    ) -> Result<(), Finding> {
+        let request = aws_sdk_lambda::Client::new(&self.config)
+            .invoke()
+            .function_name(function)
+            .invocation_type(InvocationType::Event)
+            .payload(Blob::new(payload));
+        request.send().await.map(drop).map_err(|error| fault::of("lambda:InvokeFunction", &error))
+    }
+
+    /// Sends the URL byte for byte and no Content-Type, since both are signed. Gives the status.
+    pub async fn put_presigned(&self, url: &str, body: &str) -> Result<u16, String> {
+        let request = http::Request::put(url)
+            .header(http::header::CONTENT_LENGTH, body.len())
+            .body(SdkBody::from(body))
+            .map_err(|error| explain(&error))?;
+        let request = HttpRequest::try_from(request).map_err(|error| explain(&error))?;
+        let response = self.connector.call(request).await.map_err(|error| explain(&error))?;
+        Ok(response.status().as_u16())
+    }
+}

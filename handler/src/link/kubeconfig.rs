@@ -1,0 +1,87 @@
+//! The way in through a kubeconfig, or the Pod's own account when there is none.
+
+use std::cell::{Cell, RefCell};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use tokio::time::Instant;
+use tower::BoxError;
+
+use crate::cluster::Api;
+use crate::verdict::{Cause, Finding, explain};
+
+/// Building a client runs the exec plugin, which is slow and may prompt.
+const MIN_CLIENT_LIFETIME: Duration = Duration::from_secs(10);
+
+pub struct KubeconfigLink {
+    config: kube::Config,
+    client: RefCell<Option<(Instant, Result<Rc<Api>, Finding>)>>,
+    refused: Cell<bool>,
+}
+
+impl KubeconfigLink {
+    /// Fails for what waiting cannot cure: no such file, or no such context.
+    pub async fn load(file: Option<&Path>, context: Option<&str>) -> Result<Self, String> {
+        let config = read(file, context).await;
+        let config = config.map_err(|error| format!("kubeconfig: {}", first_line(&error)))?;
+        Ok(Self { config, client: RefCell::default(), refused: Cell::default() })
+    }
+
+    pub(super) async fn api(&self) -> Result<Rc<Api>, Finding> {
+        if let Some((at, client)) = &*self.client.borrow()
+            && (at.elapsed() < MIN_CLIENT_LIFETIME || (client.is_ok() && !self.refused.get()))
+        {
+            return client.clone();
+        }
+        let client = Api::new(self.config.clone()).await.map(Rc::new).map_err(|error| {
+            let seen = format!("the kubeconfig's credentials failed: {}", first_line(&error));
+            Finding::new(Cause::Kubeconfig, seen)
+        });
+        self.refused.set(false);
+        self.client.replace(Some((Instant::now(), client.clone())));
+        client
+    }
+
+    pub(super) fn consider(&self, finding: Finding) -> Finding {
+        if finding.cause == Cause::Unauthorized {
+            self.refused.set(true);
+        }
+        finding
+    }
+}
+
+async fn read(file: Option<&Path>, context: Option<&str>) -> Result<kube::Config, BoxError> {
+    let files = match file {
+        Some(file) => vec![file.to_owned()],
+        None => usual_files(),
+    };
+    if files.is_empty() {
+        let none = "none found; give --kubeconfig, KUBECONFIG or ClusterName";
+        return Ok(kube::Config::incluster().map_err(|_| none)?);
+    }
+    let mut merged = Kubeconfig::default();
+    for file in files {
+        merged = merged.merge(Kubeconfig::read_from(file)?)?;
+    }
+    let options = KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
+    Ok(kube::Config::from_custom_kubeconfig(merged, &options).await?)
+}
+
+/// As kubectl does, this passes over a listed file that is not there.
+fn usual_files() -> Vec<PathBuf> {
+    let listed = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
+    let files: Vec<PathBuf> = match listed {
+        Some(list) => std::env::split_paths(&list).collect(),
+        None => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+    };
+    files.into_iter().filter(|file| file.is_file()).collect()
+}
+
+/// A parser's error goes on to quote the file, and a plugin's to dump its output.
+fn first_line(error: &BoxError) -> String {
+    let text = explain(&**error);
+    let end = ["\n", "Output {"].iter().filter_map(|marker| text.find(marker)).min();
+    text[..end.unwrap_or(text.len())].trim_end_matches([':', ' ']).to_owned()
+}
