@@ -1,0 +1,57 @@
+use futures::future::LocalBoxFuture;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Check;
+use crate::cluster::View;
+use crate::input::names::{CrdName, Label};
+use crate::link::Scene;
+use crate::probe::{Memory, served};
+use crate::rules::grants::Grants;
+use crate::rules::kinds::GroupResource;
+use crate::verdict::{Cause, Finding, Look, Proof};
+
+/// The CRD is established, and every API server serves it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct Crd {
+    /// Its plural and group, such as `certificates.cert-manager.io`.
+    name: CrdName,
+    /// A version that must be served. Without it, all that the CRD marks as served.
+    version: Option<Label>,
+}
+
+impl Crd {
+    async fn prove(&self, view: &View, memory: &Memory) -> Look {
+        let unserved =
+            |why: &str| Finding::new(Cause::KindNotServed, format!("CRD {} {why}", self.name));
+        let definition = view.definition(&GroupResource::named(&self.name)).await?;
+        let definition = definition.ok_or_else(|| unserved("does not exist"))?;
+        let is_wanted =
+            |version: &&str| self.version.as_deref().is_none_or(|wanted| wanted == *version);
+        let versions: Vec<&str> = definition.served_versions().filter(is_wanted).collect();
+        if versions.is_empty() {
+            return Err(unserved(&format!(
+                "does not serve {}",
+                self.version.as_deref().unwrap_or("any version")
+            )));
+        }
+        let wanted: Vec<_> = versions.iter().map(|&version| (&*definition, version)).collect();
+        served::everywhere(view, memory, &wanted).await?;
+        Ok(Proof::of(format!("established, and served in {}", versions.join(", "))))
+    }
+}
+
+impl Check for Crd {
+    fn label(&self) -> String {
+        format!("Crd {}", self.name)
+    }
+
+    fn look<'a>(&'a self, scene: &'a Scene, memory: &'a Memory) -> LocalBoxFuture<'a, Look> {
+        Box::pin(self.prove(&scene.view, memory))
+    }
+
+    fn access(&self, grants: &mut Grants) {
+        grants.get("customresourcedefinitions.apiextensions.k8s.io", Some(&self.name));
+    }
+}

@@ -1,0 +1,170 @@
+//! Tells a refusal that the real apply would meet too from one that only a dry run meets, because
+//! a dry run does not leave behind what the next object needs.
+
+use super::Manifest;
+use super::send::existing;
+use crate::cluster::{Path, View};
+use crate::input::manifest::Object;
+use crate::probe::backing;
+use crate::rules::admission::{Coverage, Request};
+use crate::rules::answer::{Refusal, Stage};
+use crate::verdict::{Cause, Doubt, Finding, Patience};
+
+impl Manifest {
+    /// The doubt that the refusal comes to, or the finding if there is no excuse for it.
+    pub(super) async fn excuse(
+        &self,
+        view: &View,
+        object: &Object,
+        request: &Request,
+        refusal: Refusal,
+    ) -> Result<Doubt, Finding> {
+        let finding = self.explain(view, object, request, &refusal).await?;
+        let needs = |sibling: &str, patience| {
+            let seen = format!(
+                "{object} may need {sibling} of the same manifest: {}",
+                finding.observation()
+            );
+            Ok(Finding::new(Cause::NeedsSibling, seen).tolerated(patience))
+        };
+        match refusal.stage {
+            Stage::Rbac => return Ok(finding.tolerated(Patience::Access)),
+            Stage::NotServed | Stage::Schema | Stage::Malformed
+                if self.defined_here(object).is_some() =>
+            {
+                return needs("the CRD", Patience::None);
+            }
+            Stage::CallFailed { .. }
+            | Stage::Conversion
+            | Stage::NotServed
+            | Stage::NoNamespace => return Err(finding),
+            _ => {}
+        }
+        let mut siblings: Vec<_> =
+            self.objects().iter().filter(|other| !std::ptr::eq(*other, object)).collect();
+        siblings.sort_by_key(|sibling| !is_named_in(&refusal.message, sibling, object));
+        for sibling in siblings {
+            if !self.is_stored(view, sibling).await? {
+                return if is_named_in(&refusal.message, sibling, object) {
+                    needs(&sibling.to_string(), Patience::None)
+                } else {
+                    needs("another object", Patience::Grace)
+                };
+            }
+        }
+        Err(finding)
+    }
+
+    /// The refusal as a finding that repeats none of the manifest's values.
+    pub(super) async fn explain(
+        &self,
+        view: &View,
+        object: &Object,
+        request: &Request,
+        refusal: &Refusal,
+    ) -> Result<Finding, Finding> {
+        let words = self.manifest.hidden_for(object).hide_in(&refusal.message);
+        let refused = |cause| Finding::new(cause, format!("{object} was refused: {words}"));
+        let (callee, backend) = match &refusal.stage {
+            Stage::CallFailed { hook: name } => {
+                let hooks = view.hooks().await?;
+                let named = hooks.iter().filter(|hook| hook.name == *name);
+                // Of two webhooks with one name, the one without a CA is the likelier culprit.
+                let hook = named.min_by_key(|hook| {
+                    (hook.covers(request) == Coverage::No, !hook.backend.lacks_ca())
+                });
+                (format!("webhook {name}"), hook.map(|hook| hook.backend.clone()))
+            }
+            Stage::Conversion => {
+                let definition = view.definition(&request.served.resource).await?;
+                let backend = definition
+                    .and_then(|definition| definition.converter())
+                    .map(|(backend, _)| backend);
+                (format!("the conversion webhook of {}", request.served.resource), backend)
+            }
+            Stage::Denied { hook } => {
+                return Ok(Finding::new(
+                    Cause::Denied,
+                    format!("webhook {hook} denied {object}: {words}"),
+                ));
+            }
+            Stage::Rbac => {
+                let seen = format!("the gate may not dry-run {}: {}", object.kind, refusal.message);
+                return Ok(Finding::new(Cause::ProbeForbidden, seen));
+            }
+            Stage::NotServed => return Ok(refused(Cause::KindNotServed)),
+            Stage::NoNamespace => return Ok(refused(Cause::NamespaceMissing)),
+            Stage::NoAccount => return Ok(refused(Cause::AccountMissing)),
+            Stage::Malformed | Stage::Schema | Stage::Policy | Stage::Quota => {
+                return Ok(refused(Cause::Rejected));
+            }
+        };
+        let diagnosis = match backend {
+            Some(backend) => {
+                Some(backing::why_unreachable(view, &callee, &refusal.message, &backend).await)
+            }
+            None => None,
+        };
+        // An error that the gate does not know is in the webhook's own words, which may quote the object.
+        let known = diagnosis.filter(|finding| finding.cause != Cause::WebhookError);
+        Ok(known.unwrap_or_else(|| {
+            Finding::new(
+                Cause::WebhookError,
+                format!("the API server could not call {callee}: {words}"),
+            )
+        }))
+    }
+
+    /// Secrets, RBAC and admission configuration are never looked up, and count as missing.
+    async fn is_stored(&self, view: &View, object: &Object) -> Result<bool, Finding> {
+        match (view.kind(&object.api_version, &object.kind).await, &object.name) {
+            (Ok(served), Some(name)) if !served.resource.is_withheld() => {
+                let path = Path::of(&served, Some(self.namespace_of(object))).join(name);
+                Ok(existing(view, &path).await?.is_some())
+            }
+            (Err(finding), _) if finding.cause != Cause::KindNotServed => Err(finding),
+            _ => Ok(false),
+        }
+    }
+}
+
+/// A message repeats the refused object's own name and namespace, so a sibling that shares either
+/// counts as named only if its kind is there too.
+fn is_named_in(message: &str, sibling: &Object, refused: &Object) -> bool {
+    let Some(name) = sibling.name.as_deref() else { return false };
+    let words = message.split(|c: char| !c.is_alphanumeric() && !"-._:".contains(c));
+    let has_name = words.map(|word| word.trim_end_matches(['.', ':'])).any(|word| word == name);
+    let is_ambiguous = sibling.name == refused.name || sibling.is("", "Namespace");
+    let has_kind =
+        || message.to_lowercase().replace(' ', "").contains(&sibling.kind.to_lowercase());
+    has_name && (!is_ambiguous || (sibling.kind != refused.kind && has_kind()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::input::manifest::Objects;
+    use crate::rules::yaml;
+
+    #[test]
+    fn a_refusal_names_a_sibling_only_by_its_whole_name() {
+        let object = |kind: &str, name: &str| {
+            format!("{{apiVersion: v1, kind: {kind}, metadata: {{name: {name}}}}}")
+        };
+        let objects = [
+            object("Pod", "web"),
+            object("ServiceAccount", "web"),
+            object("PriorityClass", "high"),
+        ];
+        let Objects(objects) = yaml(&format!("[{}]", objects.join(",")));
+        for (message, sibling, expected) in [
+            (r#"pods "web" is forbidden: serviceaccount "web" not found"#, 1, true),
+            (r#"pods "web" is forbidden: exceeded quota"#, 1, false),
+            ("no PriorityClass with name high was found", 2, true),
+            ("the class must exist: high.", 2, true),
+            ("replicas is too high-ish", 2, false),
+        ] {
+            assert_eq!(is_named_in(message, &objects[sibling], &objects[0]), expected, "{message}");
+        }
+    }
+}

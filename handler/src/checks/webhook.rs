@@ -1,0 +1,105 @@
+use futures::future::LocalBoxFuture;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Check;
+use super::probe_resources::ProbeResources;
+use crate::cluster::View;
+use crate::input::names::{Label, Subdomain};
+use crate::link::Scene;
+use crate::probe::{Memory, Route};
+use crate::rules::admission::Hook;
+use crate::rules::grants::Grants;
+use crate::verdict::{Cause, Finding, Look};
+
+/// The admission webhooks behind a Service, or in a configuration, answer a dry run from every API
+/// server. Give `Namespace` and `Service`, or `Configuration`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct Webhook {
+    /// The Service's namespace.
+    namespace: Option<Label>,
+    /// The Service that the webhooks point at.
+    service: Option<Label>,
+    /// The name of a mutating or validating webhook configuration.
+    configuration: Option<Subdomain>,
+    /// What to probe with, such as `pods`. Without it, any kind that the webhooks cover.
+    #[serde(default)]
+    probe_resources: ProbeResources,
+}
+
+impl Webhook {
+    fn names(&self, hook: &Hook) -> bool {
+        match (&self.configuration, hook.backend.service()) {
+            (Some(name), _) => hook.configuration.name == **name,
+            (None, Some(target)) => {
+                (self.namespace.as_deref(), self.service.as_deref())
+                    == (Some(&target.namespace), Some(&target.name))
+            }
+            (None, None) => false,
+        }
+    }
+
+    fn target(&self) -> String {
+        match (&self.namespace, &self.service) {
+            (Some(namespace), Some(service)) => format!("{namespace}/{service}"),
+            _ => self.configuration.as_deref().unwrap_or_default().to_owned(),
+        }
+    }
+
+    async fn routes(&self, view: &View) -> Result<Vec<Route>, Finding> {
+        Ok(view
+            .hooks()
+            .await?
+            .iter()
+            .filter(|hook| self.names(hook))
+            .cloned()
+            .map(Route::Admission)
+            .collect())
+    }
+}
+
+impl Check for Webhook {
+    fn label(&self) -> String {
+        format!("Webhook {}", self.target())
+    }
+
+    fn look<'a>(&'a self, scene: &'a Scene, memory: &'a Memory) -> LocalBoxFuture<'a, Look> {
+        Box::pin(async move {
+            let routes = self.routes(&scene.view).await?;
+            if routes.is_empty() {
+                let place = if self.configuration.is_some() {
+                    "is in a configuration named"
+                } else {
+                    "points at Service"
+                };
+                let seen = format!("no admission webhook {place} {}", self.target());
+                return Err(Finding::new(Cause::WebhookNotRegistered, seen));
+            }
+            self.probe_resources.exercise(&scene.view, memory, routes).await
+        })
+    }
+
+    fn access(&self, grants: &mut Grants) {
+        self.probe_resources.access(grants);
+    }
+
+    fn discover_access<'a>(
+        &'a self,
+        view: &'a View,
+        grants: &'a mut Grants,
+    ) -> LocalBoxFuture<'a, Result<(), Finding>> {
+        Box::pin(async move {
+            self.probe_resources.discover_access(view, &self.routes(view).await?, grants).await
+        })
+    }
+
+    fn problems(&self) -> Vec<String> {
+        let mut problems = self.probe_resources.problems();
+        match (&self.namespace, &self.service, &self.configuration) {
+            (Some(_), Some(_), None) | (None, None, Some(_)) => {}
+            _ => problems.push("give either Namespace and Service, or Configuration".to_owned()),
+        }
+        problems
+    }
+}
