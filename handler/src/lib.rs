@@ -1,10 +1,31 @@
 //! Waits until the next step of an EKS deployment would succeed.
+//!
+//! Imports run one way: each module uses only those in the groups below it.
 
-pub mod aws;
-pub mod checks;
-pub mod cluster;
-pub mod input;
-pub mod link;
+// The SDKs' futures nest deeply.
+#![recursion_limit = "256"]
+#![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used))]
+
+// Front ends.
+pub mod cli;
+pub mod lambda;
+
+// A plan, put to work.
+mod access;
+mod session;
+mod spec;
+mod wait;
+
+// What ready means, and how it is proven.
+mod checks;
 pub mod probe;
-pub mod rules;
-pub mod verdict;
+
+// I/O that decides nothing.
+mod aws;
+mod cluster;
+mod link;
+
+// Pure code.
+mod input;
+mod rules;
+mod verdict;

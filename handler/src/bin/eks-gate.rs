@@ -1,1 +1,5 @@
-fn main() {}
+//! The command line.
+
+fn main() -> std::io::Result<std::process::ExitCode> {
+    eks_gate::cli::main()
+}

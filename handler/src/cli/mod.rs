@@ -1,0 +1,106 @@
+//! The command line front end.
+
+mod access;
+mod doctor;
+mod files;
+mod progress;
+mod target;
+mod validate;
+mod wait;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::spec::{self, Problems};
+
+/// Waits until the next step of a Kubernetes deployment would succeed.
+#[derive(Parser)]
+#[command(
+    name = "eks-gate",
+    version,
+    after_help = "Exit status: 0 ready, 1 not ready, 2 bad input."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Wait until every check of a spec is ready
+    Wait(wait::Arguments),
+    /// Check specs, or every Custom::EksGate in a template, without a cluster
+    Validate(validate::Arguments),
+    /// Print the least RBAC and IAM that a spec or a template needs
+    Access(access::Arguments),
+    /// Print the policy that refuses an account's Pods until EKS injects their credentials
+    Enforce(access::EnforceArguments),
+    /// Check, by reads and dry runs alone, that a cluster behaves as the gate assumes
+    Doctor(doctor::Arguments),
+    /// Print the JSON Schema of a spec
+    Schema {
+        /// Print it as a Markdown reference instead
+        #[arg(long)]
+        markdown: bool,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Ready = 0,
+    NotReady = 1,
+    BadInput = 2,
+    Interrupted = 130,
+}
+
+pub fn main() -> std::io::Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let exit = runtime.block_on(run());
+    // An exec plugin or a name lookup may have hung, and is not waited for.
+    runtime.shutdown_background();
+    Ok(ExitCode::from(exit as u8))
+}
+
+async fn run() -> Exit {
+    let outcome = match Arguments::parse().command {
+        Command::Wait(arguments) => wait::run(arguments).await,
+        Command::Validate(arguments) => validate::run(&arguments),
+        Command::Access(arguments) => access::run(arguments).await,
+        Command::Enforce(arguments) => Ok(access::enforce(&arguments)),
+        Command::Doctor(arguments) => doctor::run(arguments).await,
+        Command::Schema { markdown: true } => Ok(finish(spec::reference::page().trim_end())),
+        Command::Schema { markdown: false } => {
+            Ok(finish(&format!("{:#}", spec::schema::document())))
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "eks-gate", &mut script);
+            Ok(finish(&String::from_utf8_lossy(&script)))
+        }
+    };
+    outcome.unwrap_or_else(|Problems(problems)| {
+        problems.iter().for_each(|problem| note(&format!("error: {problem}")));
+        Exit::BadInput
+    })
+}
+
+/// Prints a command's whole result. A reader that stops early, as `head` does, is no failure.
+fn finish(text: &str) -> Exit {
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            note(&format!("error: cannot write the result: {error}"));
+            Exit::NotReady
+        }
+        _ => Exit::Ready,
+    }
+}
+
+/// A line on standard error, which leaves standard output to the result.
+fn note(text: &str) {
+    // There is nowhere left to report that this failed.
+    let _ = writeln!(std::io::stderr(), "{text}");
+}

@@ -1,0 +1,76 @@
+//! The flags that say which cluster is meant.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::aws::Aws;
+use crate::input::fold;
+use crate::link::{KubeconfigLink, Link};
+use crate::session;
+use crate::spec::Properties;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Target {
+    /// Reach the cluster through this kubeconfig [default: $KUBECONFIG, or ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Reach the cluster through this kubeconfig context
+    #[arg(long)]
+    context: Option<String>,
+    /// An EKS cluster's name or ARN, in place of the spec's ClusterName
+    #[arg(long, value_name = "NAME")]
+    cluster_name: Option<String>,
+    /// The cluster's Region, in place of the spec's
+    #[arg(long)]
+    region: Option<String>,
+    /// The AWS profile [default: $AWS_PROFILE]
+    #[arg(long)]
+    profile: Option<String>,
+}
+
+impl Target {
+    pub fn apply_to(&self, properties: &mut Value) {
+        set(properties, "ClusterName", self.cluster_name.as_deref());
+        set(properties, "Region", self.region.as_deref());
+    }
+
+    pub fn names_cluster(&self) -> bool {
+        self.cluster_name.is_some()
+    }
+
+    /// Through EKS if there is a `ClusterName`, unless a flag asks for the kubeconfig.
+    pub async fn link(&self, properties: &Properties) -> Result<Link, String> {
+        let eks = match properties.cluster_name {
+            Some(_) => {
+                Some(session::eks_link(&Aws::load(self.profile.as_deref()).await, properties)?)
+            }
+            None => None,
+        };
+        match eks {
+            Some(eks) if self.kubeconfig.is_none() && self.context.is_none() => Ok(Link::Eks(eks)),
+            eks => {
+                let kubeconfig =
+                    KubeconfigLink::load(self.kubeconfig.as_deref(), self.context.as_deref())
+                        .await?;
+                Ok(Link::Kubeconfig(Box::new(kubeconfig), eks))
+            }
+        }
+    }
+
+    /// The link for a command that has no spec, or whose flags outrank it.
+    pub async fn link_by_flags(&self) -> Result<Link, String> {
+        let mut flags = serde_json::json!({});
+        self.apply_to(&mut flags);
+        self.link(&serde_json::from_value(flags).map_err(|error| error.to_string())?).await
+    }
+}
+
+/// Puts a flag's value in place of the property, however the spec spells it.
+pub fn set(properties: &mut Value, name: &str, value: Option<&str>) {
+    if let (Some(fields), Some(value)) = (properties.as_object_mut(), value) {
+        fields.retain(|key, _| fold(key) != fold(name));
+        fields.insert(name.to_owned(), value.into());
+    }
+}

@@ -1,0 +1,42 @@
+//! `eks-gate validate`
+
+use std::path::PathBuf;
+
+use super::{Exit, files, finish};
+use crate::spec::Problems;
+use crate::verdict::count;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Specs or CloudFormation templates, as YAML or JSON; `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Exit, Problems> {
+    let mut problems = Vec::new();
+    for file in &arguments.files {
+        match files::plans(file) {
+            Ok(plans) => {
+                let checks =
+                    plans.iter().map(|plan| plan.checks.len() + plan.delete_checks.len()).sum();
+                let skipped = plans.iter().map(|plan| plan.unresolved).sum();
+                let mut line = format!(
+                    "{}: valid, {} with {}",
+                    files::name(file),
+                    count(plans.len(), "gate"),
+                    count(checks, "check")
+                );
+                if skipped > 0 {
+                    line += &format!(
+                        "; skipped {} that only CloudFormation can resolve",
+                        count(skipped, "check")
+                    );
+                }
+                finish(&line);
+            }
+            Err(found) => problems.extend(found.0),
+        }
+    }
+    if problems.is_empty() { Ok(Exit::Ready) } else { Err(Problems(problems)) }
+}

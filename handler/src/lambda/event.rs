@@ -1,0 +1,77 @@
+//! CloudFormation's event. Each field is decoded alone, so a bad one cannot cost the reply.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::input::duration::Span;
+use crate::input::text;
+use crate::spec::Problems;
+use crate::wait::Clocks;
+
+const HANDOVER_KEY: &str = "EksGateHandover";
+
+pub struct Event<'a> {
+    fields: BTreeMap<String, &'a RawValue>,
+}
+
+/// What one invocation tells the next. The deadline follows from the start, so it never moves.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Handover {
+    pub started_at: Duration,
+    pub hops: u32,
+    pub clocks: Vec<Clocks>,
+}
+
+impl<'a> Event<'a> {
+    /// `None` for anything that is not from CloudFormation.
+    pub fn read(payload: &'a str) -> Option<Self> {
+        let fields: BTreeMap<String, &RawValue> = serde_json::from_str(payload).ok()?;
+        fields.contains_key("RequestType").then_some(Self { fields })
+    }
+
+    pub fn text(&self, key: &str) -> String {
+        self.field(key).unwrap_or_default()
+    }
+
+    pub fn properties(&self) -> Result<Value, Problems> {
+        self.fields.get("ResourceProperties").map_or(Ok(Value::Null), |raw| properties(raw.get()))
+    }
+
+    /// It may be here, among the properties, or both.
+    pub fn service_timeout(&self) -> Option<Duration> {
+        let written: Value = self.field("ServiceTimeout")?;
+        let written = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
+        written.parse().ok().map(|Span(timeout)| timeout)
+    }
+
+    pub fn handover(&self) -> Option<Handover> {
+        self.field(HANDOVER_KEY)
+    }
+
+    /// The payload for the next invocation.
+    pub fn with_handover(&self, handover: &Handover) -> serde_json::Result<String> {
+        let handover = to_raw_value(handover)?;
+        let mut fields: BTreeMap<String, &RawValue> = self.fields.clone();
+        // Unused, and as large as the properties: an asynchronous payload has 1 MB in all.
+        fields.remove("OldResourceProperties");
+        fields.insert(HANDOVER_KEY.to_owned(), &handover);
+        serde_json::to_string(&fields)
+    }
+
+    fn field<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        serde_json::from_str(self.fields.get(key)?.get()).ok()
+    }
+}
+
+pub fn properties(json: &str) -> Result<Value, Problems> {
+    serde_json::from_str(json).map_err(|error| match error.to_string() {
+        message if message.contains("recursion limit") => text::too_deep().into(),
+        message => format!("they cannot be read: {message}").into(),
+    })
+}

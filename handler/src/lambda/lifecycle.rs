@@ -1,0 +1,327 @@
+//! What each event is owed, and when.
+
+use std::cell::Cell;
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use backon::{ConstantBuilder, Retryable};
+use futures::FutureExt;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use super::deliver::{self, deliver};
+use super::event::{self, Event, Handover};
+use super::logging;
+use super::platform::{Invocation, Platform};
+use super::reply::{self, Answer};
+use crate::session;
+use crate::spec::{self, Plan, Source};
+use crate::verdict::{Cause, Evidence, redact};
+use crate::wait::{Clock, Clocks, Lookout, Report, Terms, Wait};
+
+const MARGIN: Duration = Duration::from_secs(30);
+const DEFAULT_SERVICE_TIMEOUT: Duration = Duration::from_secs(3_600);
+const ROLLBACK_WAIT: Duration = Duration::from_secs(120);
+const ASK_STACK_AGAIN: Duration = Duration::from_secs(15);
+/// Lambda silently drops a chain at 16 invocations, which would leave the stack without a reply.
+const MAX_HOPS: u32 = 14;
+/// Kept at the very end of an invocation, to return in.
+const LAST_MOMENT: Duration = Duration::from_millis(200);
+const SAM_DELIVERY: Duration = Duration::from_secs(3);
+
+#[derive(Debug)]
+pub struct FunctionError {
+    pub kind: &'static str,
+    pub message: String,
+}
+
+pub async fn handle(
+    platform: &impl Platform,
+    payload: &str,
+    invocation: &Invocation,
+) -> Result<Value, FunctionError> {
+    match Event::read(payload) {
+        Some(event) => Request::new(platform, event, invocation).answer().await,
+        None => without_panic(direct(platform, payload, invocation))
+            .await
+            .unwrap_or_else(|message| Err(FunctionError { kind: "Panic", message })),
+    }
+}
+
+/// Terraform and `aws lambda invoke` see only a function error as failure.
+async fn direct(
+    platform: &impl Platform,
+    payload: &str,
+    invocation: &Invocation,
+) -> Result<Value, FunctionError> {
+    let invalid = |message: String| FunctionError { kind: "InvalidProperties", message };
+    let plan = event::properties(payload)
+        .and_then(|properties| spec::read(properties, Source::Invocation));
+    let plan = plan.map_err(|problems| invalid(problems.to_string()))?;
+    let terms = session::terms(&plan.properties, less_margin(invocation.available));
+    let mut wait = Wait::new(
+        platform.lookout(plan, false).map_err(invalid)?,
+        terms,
+        Clock::start(),
+        Vec::new(),
+    );
+    run_logged(&mut wait).await;
+    match wait.report() {
+        report if report.ready => Ok(json!(report)),
+        report => Err(FunctionError {
+            kind: "NotReady",
+            message: format!("{} Logs: {}", report.summary, invocation.logs),
+        }),
+    }
+}
+
+/// One CloudFormation request, as far as this invocation takes it.
+struct Request<'a, P> {
+    platform: &'a P,
+    event: Event<'a>,
+    invocation: &'a Invocation,
+    kind: String,
+    started_at: Duration,
+    hops: u32,
+    clock: Clock,
+    /// The time kept free before the nearer of Lambda's deadline and CloudFormation's.
+    margin: Cell<Duration>,
+    is_rolling_back: Cell<Option<bool>>,
+}
+
+enum Ending {
+    Open(Report),
+    NothingToWaitFor,
+    HandedOver,
+}
+
+impl<'a, P: Platform> Request<'a, P> {
+    fn new(platform: &'a P, event: Event<'a>, invocation: &'a Invocation) -> Self {
+        let (started_at, hops) =
+            event.handover().map_or((invocation.unix_time, 0), |h| (h.started_at, h.hops));
+        let earlier = invocation.unix_time.saturating_sub(started_at) + invocation.began.elapsed();
+        Self {
+            platform,
+            kind: event.text("RequestType"),
+            event,
+            invocation,
+            started_at,
+            hops,
+            clock: Clock::resume(earlier),
+            margin: Cell::new(margin(invocation.available)),
+            is_rolling_back: Cell::default(),
+        }
+    }
+
+    async fn answer(&self) -> Result<Value, FunctionError> {
+        let Invocation { is_sam_local, .. } = *self.invocation;
+        let undelivered = |why: &str| FunctionError {
+            kind: "ReplyNotDelivered",
+            message: format!("ResponseURL: {why}"),
+        };
+        let (resource, request) =
+            (self.event.text("LogicalResourceId"), self.event.text("RequestId"));
+        tracing::info!(
+            request_type = self.kind,
+            resource,
+            request,
+            hops = self.hops,
+            "request received"
+        );
+        let url = self.event.text("ResponseURL");
+        if !deliver::is_usable(&url) && !is_sam_local {
+            return Err(undelivered("it must be https, or http on loopback"));
+        }
+
+        let answer = match without_panic(self.decide()).await.flatten() {
+            Ok(Ending::HandedOver) => return Ok(json!({"HandedOver": true})),
+            Ok(Ending::NothingToWaitFor) => self.skipped("Nothing to wait for.".to_owned()),
+            Ok(Ending::Open(Report { evidence, waited_seconds, summary, .. })) => {
+                Answer::Success { evidence, waited_seconds, summary }
+            }
+            Err(cause) => self.shut(cause).await,
+        };
+        let reply = reply::build(&self.event, &answer);
+        let detail = reply.get("Reason").unwrap_or(&reply["Data"]["Summary"]).as_str();
+        tracing::info!(status = reply["Status"].as_str(), detail, "replying");
+
+        let last_moment =
+            self.invocation.began + self.invocation.available.saturating_sub(LAST_MOMENT);
+        let give_up_at =
+            if is_sam_local { last_moment.min(Instant::now() + SAM_DELIVERY) } else { last_moment };
+        if deliver::is_usable(&url)
+            && let Err(why) =
+                deliver(self.platform, &url, &reply.to_string(), self.margin.get(), give_up_at)
+                    .await
+        {
+            tracing::error!(detail = why, "reply not delivered");
+            // An error makes Lambda deliver the event again, which is one more chance to reply.
+            if !is_sam_local {
+                return Err(undelivered(&why));
+            }
+        }
+        Ok(reply)
+    }
+
+    /// The error is why the gate did not open.
+    async fn decide(&self) -> Result<Ending, String> {
+        let properties = self.event.properties();
+        let plan = match self.kind.as_str() {
+            "Create" | "Update" => {
+                properties.and_then(|properties| spec::read(properties, Source::CloudFormation))
+            }
+            "Delete" => match properties.ok().and_then(spec::read_for_delete) {
+                Some(plan) => plan,
+                None => return Ok(Ending::NothingToWaitFor),
+            },
+            other => return Err(format!("Unknown RequestType {}.", crate::input::quote(other))),
+        };
+        self.wait(plan.map_err(|problems| format!("{problems}."))?).await
+    }
+
+    async fn wait(&self, plan: Plan) -> Result<Ending, String> {
+        let Invocation { began, available, is_sam_local, .. } = *self.invocation;
+        let given =
+            [self.event.service_timeout(), plan.properties.service_timeout.map(|span| span.0)];
+        let service_timeout = given.into_iter().flatten().min().unwrap_or(DEFAULT_SERVICE_TIMEOUT);
+        self.margin.set(self.margin.get().min(margin(service_timeout)));
+        let allowed = less_margin(if is_sam_local {
+            service_timeout.min(available)
+        } else {
+            service_timeout
+        });
+        let terms = Terms {
+            is_draining: self.kind == "Delete",
+            ..session::terms(&plan.properties, allowed)
+        };
+
+        let earlier = self.event.handover().map(|handover| handover.clocks).unwrap_or_default();
+        let mut wait =
+            Wait::new(self.platform.lookout(plan, self.hops > 0)?, terms, self.clock, earlier);
+        let must_hand_over = tokio::select! {
+            biased;
+            () = run_logged(&mut wait) => false,
+            () = self.rollback_has_waited_enough() => false,
+            () = sleep_until(began + less_margin(available)), if !is_sam_local => true,
+        };
+        let report = wait.report();
+        if report.ready {
+            Ok(Ending::Open(report))
+        } else if must_hand_over {
+            let handed = self.hand_over(wait.clocks()).await;
+            handed.map(|()| Ending::HandedOver).map_err(|why| format!("{} {why}", report.summary))
+        } else {
+            Err(report.summary)
+        }
+    }
+
+    async fn hand_over(&self, clocks: Vec<Clocks>) -> Result<(), String> {
+        let refused = |why: &str| {
+            format!(
+                "The function's time ran out before Timeout, and it could not invoke itself: {why}."
+            )
+        };
+        if self.hops >= MAX_HOPS {
+            return Err(refused(&format!(
+                "it has done so {MAX_HOPS} times. Raise the function's own timeout"
+            )));
+        }
+        let handover = Handover { started_at: self.started_at, hops: self.hops + 1, clocks };
+        let payload =
+            self.event.with_handover(&handover).map_err(|error| refused(&error.to_string()))?;
+        let invoke = || self.platform.invoke(&self.invocation.function_arn, &payload);
+        let pauses = ConstantBuilder::new().with_delay(self.margin.get() / 30).with_max_times(4);
+        let attempts = invoke.retry(pauses).when(|finding| finding.cause == Cause::AwsUnavailable);
+        let outcome = timeout(self.margin.get() / 3, attempts)
+            .await
+            .map_err(|_| refused("lambda:InvokeFunction timed out"))?;
+        outcome
+            .map_err(|finding| refused(&format!("{}. {}", finding.observation(), finding.fix())))?;
+        tracing::info!(hops = handover.hops, "handed over");
+        Ok(())
+    }
+
+    /// Never ends unless the stack is rolling back. It runs beside the wait, so a function with no
+    /// route to CloudFormation loses no time.
+    async fn rollback_has_waited_enough(&self) {
+        while self.kind == "Update" && self.ask_stack().await.is_none() {
+            sleep(ASK_STACK_AGAIN).await;
+        }
+        match self.is_rolling_back.get() {
+            Some(true) => sleep_until(self.clock.at(ROLLBACK_WAIT)).await,
+            _ => std::future::pending().await,
+        }
+    }
+
+    async fn ask_stack(&self) -> Option<bool> {
+        match self.platform.stack_status(&self.event.text("StackId")).await {
+            Ok(status) => self
+                .is_rolling_back
+                .set(Some(status.contains("ROLLBACK") && status.ends_with("IN_PROGRESS"))),
+            Err(finding) => {
+                tracing::debug!(detail = %finding, "cannot tell whether the stack is rolling back")
+            }
+        }
+        self.is_rolling_back.get()
+    }
+
+    /// The answer for a gate that did not open. Failing a Delete or a rollback would wedge the stack.
+    async fn shut(&self, cause: String) -> Answer {
+        if self.kind == "Update" && self.is_rolling_back.get() != Some(true) {
+            // With no answer in time, what was known before stands.
+            let _ = timeout(self.margin.get() / 6, self.ask_stack()).await;
+        }
+        let way_out = match (self.kind.as_str(), self.is_rolling_back.get()) {
+            ("Delete", _) => return self.skipped(format!("A Delete never fails. {cause}")),
+            ("Update", Some(true)) => {
+                return self.skipped(format!("The stack is rolling back. {cause}"));
+            }
+            ("Update", None) => format!(
+                "If this was a rollback, run `aws cloudformation continue-update-rollback --resources-to-skip {}`, \
+                 and allow the function cloudformation:DescribeStacks. ",
+                self.event.text("LogicalResourceId")
+            ),
+            _ => String::new(),
+        };
+        Answer::Failed { cause, footer: format!("{way_out}Logs: {}", self.invocation.logs) }
+    }
+
+    fn skipped(&self, summary: String) -> Answer {
+        Answer::Success {
+            evidence: Evidence::Skipped,
+            waited_seconds: self.clock.elapsed().as_secs(),
+            summary,
+        }
+    }
+}
+
+fn margin(available: Duration) -> Duration {
+    MARGIN.min(available / 3)
+}
+
+fn less_margin(available: Duration) -> Duration {
+    available - margin(available)
+}
+
+async fn run_logged(wait: &mut Wait<impl Lookout>) {
+    let labels: Vec<String> = wait.labels().map(str::to_owned).collect();
+    wait.run(|index, verdict, has_changed| {
+        if has_changed {
+            logging::check_changed(&labels[index], verdict);
+        }
+    })
+    .await;
+}
+
+async fn without_panic<T>(work: impl Future<Output = T>) -> Result<T, String> {
+    AssertUnwindSafe(work).catch_unwind().await.map_err(|panic| {
+        let message = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        format!(
+            "eks-gate panicked, which is a bug: {}.",
+            redact::for_display(message.unwrap_or("no message"))
+        )
+    })
+}
