@@ -126,3 +126,15 @@ impl fmt::Display for Cause {
         f.write_str(self.name())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn troubleshooting_has_an_entry_for_each_cause_and_no_other() {
+        let page = include_str!("../../../docs/troubleshooting.md");
+        let headings: Vec<_> = page.lines().filter_map(|line| line.strip_prefix("### ")).collect();
+        assert_eq!(headings, Cause::ALL.iter().map(|cause| cause.name()).collect::<Vec<_>>());
+    }
+}
