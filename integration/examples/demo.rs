@@ -49,10 +49,7 @@ async fn operator_with_the_gate() -> Result<()> {
     timeline.waiting(&gate, "no-endpoints").await?;
 
     operator.heal().await?;
-    timeline.say(
-        "cluster",
-        "The Pod is ready, which satisfies `helm --wait`, but it is not listening yet.",
-    );
+    timeline.say("cluster", "The Pod reports ready, but it is not listening yet.");
     timeline.waiting(&gate, "connection-refused").await?;
 
     operator.backend.set_link(Link::Open);
@@ -142,10 +139,7 @@ impl Timeline {
 
     async fn waiting(&self, gate: &Gate, finding: &str) -> Result<()> {
         let record = gate.reports(finding).await?;
-        self.say(
-            "gate",
-            format!("Waiting [{finding}]: {}", record["detail"].as_str().unwrap_or_default()),
-        );
+        self.say("gate", format!("Waiting: {}", record["detail"].as_str().unwrap_or_default()));
         sleep(LAG).await;
         Ok(())
     }

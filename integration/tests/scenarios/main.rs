@@ -1,9 +1,12 @@
 //! Every scenario, in one binary so that they share one control plane. Build the programs first:
 //! `cargo build --workspace --all-targets`.
 
+mod authentication;
 mod botocore;
+mod demo;
+mod pod_identity;
+mod races;
+mod reply;
 mod staging;
 mod stand_ins;
-
-#[allow(unused, reason = "stories for any scenario file to call")]
-mod races;
+mod webhook;

@@ -30,9 +30,6 @@ pub async fn admin(_: &Scenario, _: &Value) -> Result<()> {
     Ok(())
 }
 
-/// Long enough for a loaded machine to see a webhook time out, after 5 s.
-const SHORT_TIMEOUT: &str = "20s";
-
 async fn start(
     scenario: &Scenario,
     check: Value,
@@ -92,7 +89,10 @@ pub async fn webhook_left_broken(
 ) -> Result<Reply> {
     let scenario = Scenario::new(&format!("{fault:?}-stays")).await?;
     let operator = scenario.operator("widgets").install_broken(fault).await?;
-    start(&scenario, check(&operator), SHORT_TIMEOUT, access).await?.reply().await
+    // Long enough for a loaded machine to see a webhook time out after 5 s. A fault without a symptom
+    // passes once half the time has gone by, counted from the end of the first sweep.
+    let timeout = if fault.symptom().is_some() { "20s" } else { "60s" };
+    start(&scenario, check(&operator), timeout, access).await?.reply().await
 }
 
 pub const ACCOUNT: &str = "external-dns";
@@ -208,7 +208,7 @@ pub async fn identity_race(fault: IdentityFault, access: impl Access) -> Result<
 /// The reply when `fault` is never healed.
 pub async fn identity_left_broken(fault: IdentityFault, access: impl Access) -> Result<Reply> {
     let scenario = fault.stage().await?;
-    start(&scenario, pod_identity_check(&scenario), "12s", access).await?.reply().await
+    start(&scenario, pod_identity_check(&scenario), "20s", access).await?.reply().await
 }
 
 /// Fails unless `text` gives `finding` and holds each phrase, in any case.
