@@ -18,7 +18,7 @@ mod wait;
 
 // What ready means, and how it is proven.
 mod checks;
-pub mod probe;
+mod probe;
 
 // I/O that decides nothing.
 mod aws;
@@ -29,3 +29,5 @@ mod link;
 mod input;
 mod rules;
 mod verdict;
+
+pub use probe::schema::objects as probe_objects;

@@ -80,7 +80,8 @@ impl Answer {
         refused(stage, message)
     }
 
-    pub fn stage(&self) -> Option<&Stage> {
+    #[cfg(test)]
+    fn stage(&self) -> Option<&Stage> {
         match self {
             Self::Refused(refusal) => Some(&refusal.stage),
             _ => None,

@@ -12,7 +12,8 @@ macro_rules! causes {
         }
 
         impl Cause {
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
+            #[cfg(test)]
+            const ALL: &[Self] = &[$(Self::$variant),*];
 
             pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name),* }

@@ -3,8 +3,10 @@
 
 mod authentication;
 mod botocore;
+mod conformance;
 mod demo;
 mod pod_identity;
+mod probe_builder;
 mod races;
 mod reply;
 mod staging;
