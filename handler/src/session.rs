@@ -58,10 +58,7 @@ impl Lookout for Session {
         self.scene.take();
         match self.link.scene().await {
             Ok(scene) => self.scene.replace(Some(Rc::new(scene))),
-            Err(finding) => {
-                self.checks.iter().for_each(|(_, memory)| _ = memory.settle(Err(finding.clone())));
-                return Err(self.link.consider(finding).await);
-            }
+            Err(finding) => return Err(self.link.consider(finding).await),
         };
         Ok(())
     }
@@ -71,7 +68,7 @@ impl Lookout for Session {
         let scene = self.scene.borrow().clone();
         let scene =
             scene.ok_or_else(|| Finding::new(Cause::NoAnswer, "the cluster has not been found"))?;
-        match memory.settle(check.look(&scene, memory).await) {
+        match memory.look(&scene.view.api, check.look(&scene, memory)).await {
             Err(finding) => Err(self.link.consider(finding).await),
             proof => proof,
         }

@@ -12,6 +12,8 @@ use crate::rules::labels::{Metadata, Stub};
 use crate::verdict::Finding;
 
 const WHOLE_PAGE_SIZE: usize = 10;
+/// Even metadata can be large: `kubectl apply` keeps a copy of the whole CRD in an annotation.
+const STUB_PAGE_SIZE: usize = 100;
 
 fn collection() -> Path {
     Path::collection("apiextensions.k8s.io/v1", None, "customresourcedefinitions")
@@ -33,7 +35,10 @@ impl View {
 
     pub async fn definitions(&self) -> Result<Rc<Vec<Rc<Definition>>>, Finding> {
         self.once("", async {
-            let stubs: Vec<Stub> = self.api.list(&collection(), Form::MetadataList).await?;
+            let stubs: Vec<Stub> = self
+                .api
+                .list_by(STUB_PAGE_SIZE, usize::MAX, &collection(), Form::MetadataList)
+                .await?;
             let unknown = stubs.iter().filter(|stub| self.known(&stub.metadata).is_none()).count();
             if unknown > stubs.len() / WHOLE_PAGE_SIZE {
                 let all = self

@@ -15,9 +15,11 @@ use crate::verdict::{Cause, Finding, explain};
 /// Building a client runs the exec plugin, which is slow and may prompt.
 const MIN_CLIENT_LIFETIME: Duration = Duration::from_secs(10);
 
+type Client = Result<Rc<Api>, Finding>;
+
 pub struct KubeconfigLink {
     config: kube::Config,
-    client: RefCell<Option<(Instant, Result<Rc<Api>, Finding>)>>,
+    client: RefCell<Option<(Instant, Client)>>,
     refused: Cell<bool>,
 }
 
@@ -29,7 +31,7 @@ impl KubeconfigLink {
         Ok(Self { config, client: RefCell::default(), refused: Cell::default() })
     }
 
-    pub(super) async fn api(&self) -> Result<Rc<Api>, Finding> {
+    pub(super) async fn api(&self) -> Client {
         if let Some((at, client)) = &*self.client.borrow()
             && (at.elapsed() < MIN_CLIENT_LIFETIME || (client.is_ok() && !self.refused.get()))
         {

@@ -62,7 +62,8 @@ pub async fn prove(
     }
     let state = format!("{} {}", registered.metadata.resource_version, backing.state());
     memory
-        .sweep(&view.api, &Subject { name: format!("APIService {name}"), state }, answers)
+        .sweeps
+        .run(&view.api, &Subject { name: format!("APIService {name}"), state }, answers)
         .await?;
 
     let mut proof = Proof::of(format!("APIService {name} answered a sweep of requests"));

@@ -28,8 +28,7 @@ impl Backing {
         let Some(target) = backend.service() else { return Ok(Self::default()) };
         let ServicePort { namespace, name, port } = target;
         let service = Path::collection("v1", Some(namespace), "services").join(name);
-        let slices = Path::collection("discovery.k8s.io/v1", Some(namespace), "endpointslices")
-            .selecting(&format!("kubernetes.io/service-name={name}"));
+        let slices = slices_of(target);
         let (service, slices) = futures::try_join!(
             view.get::<Service>(&service, Form::Whole),
             view.list::<EndpointSlice>(&slices, Form::Whole),
@@ -90,6 +89,11 @@ impl Backing {
         }
         self.unsettled.clone().map_or(Ok(()), Err)
     }
+}
+
+pub fn slices_of(service: &ServicePort) -> Path {
+    Path::collection("discovery.k8s.io/v1", Some(&service.namespace), "endpointslices")
+        .selecting(&format!("kubernetes.io/service-name={}", service.name))
 }
 
 /// Explains a call that the API server could not make.

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::backing::Backing;
+use super::backing::{self, Backing};
 use super::candidates::{self, Brief};
 use super::route::{Reach, Route};
 use super::search::{Found, Probe, Search};
-use super::{Memory, Subject};
+use super::{Memory, Sign, Subject};
 use crate::cluster::{Connection, View};
 use crate::rules::admission::{Backend, Coverage, Hook, Operation};
 use crate::rules::answer::Refusal;
@@ -63,7 +63,12 @@ async fn prove(
     mut routes: Vec<Route>,
     brief: &Brief,
 ) -> Look {
-    let backing = Backing::inspect(view, backend).await?;
+    let backing = Backing::inspect(view, backend).await.inspect_err(|_| {
+        backend
+            .service()
+            .into_iter()
+            .for_each(|service| memory.note(Sign::NoEndpoints(backing::slices_of(service))));
+    })?;
     routes.sort_by_key(|route| {
         (!memory.probes.borrow().contains_key(&route.revision()), route.difficulty())
     });
@@ -87,9 +92,9 @@ async fn prove(
             }
         } else if !answered.contains(route.path()) {
             // The backend is proven, so a path that cannot be probed takes nothing away.
-            let is_done = memory.has_passed(&subject("probed"));
+            let is_done = memory.sweeps.has_passed(&subject("probed"));
             let obstacle = if is_done { None } else { call(&search, None).await? };
-            memory.pass(&subject("probed"));
+            memory.sweeps.pass(&subject("probed"));
             if obstacle.is_some() {
                 continue;
             }
@@ -137,7 +142,7 @@ async fn call(search: &Search<'_>, subject: Option<&Subject>) -> Result<Option<D
             Cause::FailsOpen,
             format!("{route} left its mark on one probe and not on the next"),
         )),
-        Reach::Broken(error) => Err(search.diagnose(&error)),
+        Reach::Broken(refusal) => Err(search.diagnose(&refusal.message)),
         Reach::Blocked(refusal) | Reach::Short(refusal) => {
             Err(inconsistent(route, &probe, &refusal))
         }
@@ -145,7 +150,7 @@ async fn call(search: &Search<'_>, subject: Option<&Subject>) -> Result<Option<D
 
     match (&first, route, subject) {
         (&Reach::Passed(coverage), Route::Admission(hook), _) => {
-            match memory.sweep_counting(&view.api, subject, &[(hook, coverage)], again).await {
+            match memory.sweeps.run_counting(&view.api, subject, &[(hook, coverage)], again).await {
                 Ok(activities) => activities
                     .into_iter()
                     .max()
@@ -156,7 +161,7 @@ async fn call(search: &Search<'_>, subject: Option<&Subject>) -> Result<Option<D
                 Err(finding) => Err(finding),
             }
         }
-        (_, _, Some(subject)) => memory.sweep(&view.api, subject, again).await.map(|()| None),
+        (_, _, Some(subject)) => memory.sweeps.run(&view.api, subject, again).await.map(|()| None),
         (_, _, None) => Ok(None),
     }
 }

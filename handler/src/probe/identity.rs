@@ -72,7 +72,7 @@ impl AdmittedPod {
             Answer::Refused(refusal) => Err(obstacle(refusal).finding),
             Answer::Exists => Err(Finding::new(Cause::NotStable, "a generated name was taken")),
         };
-        memory.sweep(api, &Subject { name: "identity".into(), state }, again).await
+        memory.sweeps.run(api, &Subject { name: "identity".into(), state }, again).await
     }
 }
 

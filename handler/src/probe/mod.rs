@@ -6,7 +6,9 @@ pub mod backing;
 mod builtin;
 mod candidates;
 mod exercise;
+mod glance;
 pub mod identity;
+mod memory;
 mod pattern;
 mod route;
 mod scalar;
@@ -18,5 +20,7 @@ pub mod tally;
 
 pub use candidates::{Brief, other_versions, ranked_namespaces};
 pub use exercise::{exercise, judge, probe_rights, uncounted};
+pub use glance::Sign;
+pub use memory::Memory;
 pub use route::Route;
-pub use sweep::{Memory, Subject};
+pub use sweep::Subject;

@@ -21,8 +21,8 @@ pub enum Reach {
     Answered,
     /// The request got past the webhook, which may have been skipped or have failed open.
     Passed(Coverage),
-    /// The API server's error from calling the backend.
-    Broken(String),
+    /// The API server could not call the backend.
+    Broken(Refusal),
     /// Somebody else's webhook ended the request.
     Blocked(Refusal),
     /// The request ended before it came to the backend.
@@ -77,17 +77,18 @@ impl Route {
         let named = |name: &str| covering().filter(|hook| hook.name == name).collect::<Vec<_>>();
         let is_ours = |hook: &&Rc<Hook>| hook.backend == *self.backend();
 
-        if let Answer::Refused(Refusal { stage: Stage::CallFailed { hook }, message }) = &answer
+        if let Answer::Refused(refusal) = &answer
+            && let Stage::CallFailed { hook } = &refusal.stage
             && named(hook).iter().any(is_ours)
         {
-            return Reach::Broken(message.clone());
+            return Reach::Broken(refusal.clone());
         }
         let Self::Admission(hook) = self else {
             return match answer {
                 Answer::Accepted(_) => Reach::Answered,
                 Answer::Exists => short("an object of the probe's name exists"),
                 Answer::Refused(refusal) if refusal.stage == Stage::Conversion => {
-                    Reach::Broken(refusal.message)
+                    Reach::Broken(refusal)
                 }
                 Answer::Refused(refusal) => stopped(refusal),
             };

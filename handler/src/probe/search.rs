@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::backing::Backing;
 use super::candidates::{self, Brief, Place};
 use super::route::{Reach, Route};
-use super::{Memory, builtin, schema};
+use super::{Memory, Sign, builtin, schema};
 use crate::cluster::{DryRun, Path, View};
 use crate::rules::admission::{Coverage, Hook, Operation, Request};
 use crate::rules::answer::{Refusal, Stage};
@@ -182,17 +182,18 @@ impl Search<'_> {
                 remember();
                 Ok(Found::Reached(probe, reach))
             }
-            Reach::Broken(error) => {
-                let finding = self.diagnose(&error);
+            Reach::Broken(refusal) => {
+                let finding = self.diagnose(&refusal.message);
                 if finding.cause != Cause::WebhookError {
                     remember();
+                    self.memory.note(Sign::Refused(probe.write.clone(), refusal));
                     return Err(finding);
                 }
                 notes.errors.push(finding.clone());
                 if notes.errors.len() >= ERRORS_TO_BELIEVE {
                     return Err(finding);
                 }
-                Err(if notes.errors.len() % 2 == 0 { Next::Place } else { Next::Shape })
+                Err(if notes.errors.len().is_multiple_of(2) { Next::Place } else { Next::Shape })
             }
             Reach::Blocked(Refusal { stage, message }) => {
                 let (blocker, next) = match &stage {

@@ -36,7 +36,7 @@ pub async fn everywhere(
         lists_all(&mut view.api.connect().await?).await?;
         let subject =
             Subject { name: format!("served {api_version}"), state: format!("{resources:?}") };
-        memory.sweep(&view.api, &subject, lists_all).await?;
+        memory.sweeps.run(&view.api, &subject, lists_all).await?;
     }
     Ok(())
 }

@@ -3,13 +3,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::rc::Rc;
 use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::time::Instant;
 
-use super::search::Probe;
 use super::tally::Tally;
 use crate::cluster::{Api, Connection};
 use crate::rules::admission::{Coverage, Hook};
@@ -30,15 +28,12 @@ pub struct Subject {
     pub state: String,
 }
 
-/// What one check has learned in earlier looks.
+/// One check's sweeps so far.
 #[derive(Default)]
-pub struct Memory {
+pub struct Sweeps {
     records: RefCell<HashMap<String, Record>>,
     is_wary: Cell<bool>,
     mixed: RefCell<Option<Mixed>>,
-    unanswered: RefCell<Option<Finding>>,
-    /// The probe that reached each route, so that the search for one is not repeated.
-    pub(super) probes: RefCell<HashMap<String, Rc<Probe>>>,
 }
 
 #[derive(Default)]
@@ -54,15 +49,15 @@ struct Mixed {
     at: Instant,
 }
 
-impl Memory {
+impl Sweeps {
     /// For a wait that began in another invocation, where anything may have flapped.
-    pub fn wary() -> Self {
+    pub(super) fn wary() -> Self {
         Self { is_wary: Cell::new(true), ..Self::default() }
     }
 
     /// Sweeps with `probe`, unless `subject` has passed in its present state. Call it after one
     /// probe has succeeded: that one is what keeps watch between sweeps.
-    pub async fn sweep(
+    pub async fn run(
         &self,
         api: &Api,
         subject: &Subject,
@@ -75,9 +70,9 @@ impl Memory {
         Ok(())
     }
 
-    /// As `sweep`, for webhooks that a success says nothing of. Gives what the API servers'
+    /// As `run`, for webhooks that a success says nothing of. Gives what the API servers'
     /// counters say of each. It sends a probe of its own on every look.
-    pub async fn sweep_counting(
+    pub async fn run_counting(
         &self,
         api: &Api,
         subject: Option<&Subject>,
@@ -121,20 +116,8 @@ impl Memory {
         self.records.borrow_mut().insert(subject.name.clone(), record);
     }
 
-    /// Waits for `answer`. Should the gate's time end first, `silence` is what it had seen.
-    pub async fn awaiting<T>(&self, silence: Finding, answer: impl Future<Output = T>) -> T {
-        self.unanswered.replace(Some(silence));
-        let answer = answer.await;
-        self.unanswered.take();
-        answer
-    }
-
-    pub fn unanswered(&self) -> Option<Finding> {
-        self.unanswered.borrow().clone()
-    }
-
     /// Ends a look. After a failure, only what passed again in this very look stays proven.
-    pub fn settle(&self, look: Look) -> Look {
+    pub(super) fn settle(&self, look: Look) -> Look {
         self.records.borrow_mut().retain(|_, record| {
             let is_kept = std::mem::take(&mut record.passed_this_look) || look.is_ok();
             self.is_wary.set(self.is_wary.get() || !is_kept);

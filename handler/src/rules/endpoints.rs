@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::api::discovery::v1::EndpointSlice;
+use k8s_openapi::api::discovery::v1::{Endpoint, EndpointSlice};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Endpoints {
@@ -25,16 +25,28 @@ impl Endpoints {
             };
             found.target_port = port.port;
             for endpoint in &slice.endpoints {
-                let conditions = endpoint.conditions.clone().unwrap_or_default();
-                if conditions.terminating == Some(true) {
+                if is_terminating(endpoint) {
                     found.terminating += 1;
-                } else if conditions.ready != Some(false) {
+                } else if is_ready(endpoint) {
                     found.ready.extend(endpoint.addresses.first().cloned());
                 }
             }
         }
         found
     }
+}
+
+pub fn any_ready(slices: &[EndpointSlice]) -> bool {
+    slices.iter().flat_map(|slice| &slice.endpoints).any(is_ready)
+}
+
+/// An endpoint that does not say counts as ready.
+fn is_ready(endpoint: &Endpoint) -> bool {
+    !is_terminating(endpoint) && endpoint.conditions.iter().all(|known| known.ready != Some(false))
+}
+
+fn is_terminating(endpoint: &Endpoint) -> bool {
+    endpoint.conditions.iter().any(|known| known.terminating == Some(true))
 }
 
 #[cfg(test)]

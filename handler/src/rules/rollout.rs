@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::labels::{self, Labels};
 use super::{status, text};
-use crate::verdict::{Cause, Finding};
+use crate::verdict::{Cause, Finding, count};
 
 #[derive(Clone, Debug)]
 pub struct Workload {
@@ -61,7 +61,7 @@ impl Workload {
         };
         let surplus = || {
             let old = self.counted("replicas") - replicas;
-            (old > 0).then(|| format!("{old} old Pods are still counted"))
+            (old > 0).then(|| format!("it still counts {}", count(old as usize, "old Pod")))
         };
         // Under OnDelete nothing replaces old Pods, so waiting for new ones would never end.
         let rolls = spec["updateStrategy"]["type"] != "OnDelete";
@@ -107,7 +107,7 @@ mod tests {
                 "Deployment",
                 "",
                 "replicas: 2, updatedReplicas: 1, availableReplicas: 2",
-                Some("1 old Pods are still counted"),
+                Some("it still counts 1 old Pod"),
             ),
             (
                 "Deployment",

@@ -76,7 +76,7 @@ impl Track {
         let is_blind = look.as_ref().is_err_and(|finding| finding.cause.is_blindness());
         self.clocks.blind_since = is_blind.then(|| self.clocks.blind_since.unwrap_or(now));
         let verdict = match look {
-            Ok(proof) => self.weigh(proof, now, terms),
+            Ok(proof) => self.weigh(proof, began, now, terms),
             Err(finding) => {
                 self.clocks.steady_since = None;
                 if !is_blind {
@@ -99,7 +99,13 @@ impl Track {
         (self.verdict.insert(verdict), has_changed)
     }
 
-    fn weigh(&mut self, Proof { facts, doubts }: Proof, now: Duration, terms: &Terms) -> Verdict {
+    fn weigh(
+        &mut self,
+        Proof { facts, doubts }: Proof,
+        began: Duration,
+        now: Duration,
+        terms: &Terms,
+    ) -> Verdict {
         // Time spent in doubt counts toward the hold only if the doubt is still there to outlast.
         if let Some(Verdict::Waiting(earlier)) = &self.verdict
             && doubts.iter().all(|doubt| doubt.finding.cause != earlier.cause)
@@ -109,7 +115,7 @@ impl Track {
         self.clocks.steady_since.get_or_insert(now);
 
         let mut holds_shut = |doubt: &&Doubt| {
-            let since = *self.clocks.doubted_since.entry(doubt.finding.cause).or_insert(now);
+            let since = *self.clocks.doubted_since.entry(doubt.finding.cause).or_insert(began);
             terms.require_proof || now.saturating_sub(since) < terms.limit(doubt.patience)
         };
         let pending: Vec<&Doubt> = doubts.iter().filter(&mut holds_shut).collect();

@@ -22,7 +22,7 @@ use crate::probe::{self, Brief, Memory, Route};
 use crate::rules::grants::Grants;
 use crate::rules::kinds::{GroupResource, Served, split_api_version};
 use crate::rules::text;
-use crate::verdict::{Finding, Look, Proof, count};
+use crate::verdict::{Cause, Finding, Look, Patience, Proof, count};
 
 const SIDE_BY_SIDE: usize = 8;
 /// After the first look, this many objects are sent again each time, in turn.
@@ -84,7 +84,7 @@ impl Manifest {
 
     async fn prove(&self, view: &View, memory: &Memory) -> Look {
         let look = async {
-            self.send_what_is_due(view).await?;
+            self.send_what_is_due(view, memory).await?;
             self.judge(view, memory).await
         };
         look.await.map_err(|(index, finding)| {
@@ -99,7 +99,11 @@ impl Manifest {
         })
     }
 
-    async fn send_what_is_due(&self, view: &View) -> Result<(), (Option<usize>, Finding)> {
+    async fn send_what_is_due(
+        &self,
+        view: &View,
+        memory: &Memory,
+    ) -> Result<(), (Option<usize>, Finding)> {
         let hooks = view.hooks().await.map_err(|finding| (None, finding))?;
         let (troubled, others) = self
             .progress
@@ -108,7 +112,7 @@ impl Manifest {
         for batch in [troubled, others] {
             let sends = batch
                 .into_iter()
-                .map(async |index| (index, self.send(view, &self.objects()[index]).await));
+                .map(async |index| (index, self.send(view, memory, &self.objects()[index]).await));
             let mut sends = futures::stream::iter(sends).buffered(SIDE_BY_SIDE);
             while let Some((index, outcome)) = sends.next().await {
                 let outcome = outcome.map_err(|finding| (Some(index), finding))?;
@@ -132,8 +136,13 @@ impl Manifest {
             match &**outcome {
                 Outcome::Admitted(sent) => {
                     admitted += 1;
-                    let confirmed = witness.confirm(*index, sent, troubled.contains(index)).await;
-                    confirmed.map_err(|finding| (Some(*index), finding))?;
+                    match witness.confirm(*index, sent, troubled.contains(index)).await {
+                        // The user named no webhook here, so none that fails open holds the gate for good.
+                        Err(finding) if finding.cause == Cause::FailsOpen => {
+                            witness.proof.doubt(finding.tolerated(Patience::Grace))
+                        }
+                        confirmed => confirmed.map_err(|finding| (Some(*index), finding))?,
+                    }
                 }
                 Outcome::Excused { doubt, hooks, resource } => {
                     doubt.iter().for_each(|doubt| witness.proof.doubt(doubt.clone()));

@@ -17,9 +17,9 @@ impl Manifest {
         view: &View,
         object: &Object,
         request: &Request,
-        refusal: Refusal,
+        refusal: &Refusal,
     ) -> Result<Doubt, Finding> {
-        let finding = self.explain(view, object, request, &refusal).await?;
+        let finding = self.explain(view, object, request, refusal).await?;
         let needs = |sibling: &str, patience| {
             let seen = format!(
                 "{object} may need {sibling} of the same manifest: {}",

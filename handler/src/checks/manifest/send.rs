@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Manifest;
 use crate::cluster::{DryRun, Path, View};
 use crate::input::manifest::Object;
-use crate::probe;
+use crate::probe::{self, Memory, Sign};
 use crate::rules::admission::{Coverage, Hook, Operation, Request};
 use crate::rules::answer::{Answer, Stage};
 use crate::rules::crd::Definition;
@@ -17,7 +17,7 @@ use crate::rules::mutation;
 use crate::verdict::{Cause, Doubt, Finding, Patience};
 
 pub enum Outcome {
-    Admitted(Sent),
+    Admitted(Box<Sent>),
     /// The object could not be tried, so the webhooks that it will meet are probed without it.
     Excused {
         doubt: Option<Doubt>,
@@ -36,7 +36,12 @@ pub struct Sent {
 }
 
 impl Manifest {
-    pub(super) async fn send(&self, view: &View, object: &Object) -> Result<Outcome, Finding> {
+    pub(super) async fn send(
+        &self,
+        view: &View,
+        memory: &Memory,
+        object: &Object,
+    ) -> Result<Outcome, Finding> {
         let (served, is_served) = match view.kind(&object.api_version, &object.kind).await {
             Ok(served) => (served, true),
             Err(finding) if finding.cause == Cause::KindNotServed => {
@@ -153,18 +158,14 @@ impl Manifest {
                         );
                         Finding::new(Cause::ApplyDiffers, seen).tolerated(Patience::Access)
                     } else {
-                        self.excuse(view, object, &request, refusal).await?
+                        let excuse = self.excuse(view, object, &request, &refusal).await;
+                        excuse.inspect_err(|_| memory.note(Sign::Refused(write, refusal)))?
                     };
                 return excused(Some(doubt), covering(&request));
             }
         };
-        Ok(Outcome::Admitted(Sent {
-            write,
-            request,
-            labels_after,
-            marked: is_marked.then_some(body),
-            definition,
-        }))
+        let marked = is_marked.then_some(body);
+        Ok(Outcome::Admitted(Box::new(Sent { write, request, labels_after, marked, definition })))
     }
 
     /// The create as webhooks will see it once the manifest's own namespaces are in place.

@@ -117,7 +117,7 @@ impl<'a> Witness<'a> {
             return Ok(());
         }
         again(&mut view.api.connect().await?).await?;
-        self.memory.sweep(&view.api, &subject("swept"), again).await
+        self.memory.sweeps.run(&view.api, &subject("swept"), again).await
     }
 
     /// The state of the route's backend. An unfinished rollout becomes a doubt.
@@ -137,16 +137,20 @@ impl<'a> Witness<'a> {
         silent: &[(&Hook, Coverage)],
         probe: impl AsyncFn(&mut Connection<'_>) -> Result<(), Finding>,
     ) -> Result<bool, Finding> {
-        let activities =
-            match self.memory.sweep_counting(&self.view.api, Some(subject), silent, probe).await {
-                Err(finding) if finding.cause == Cause::ProbeForbidden => {
-                    silent.iter().for_each(|(hook, _)| {
-                        self.proof.doubt(probe::uncounted(hook, finding.clone()))
-                    });
-                    return Ok(false);
-                }
-                activities => activities?,
-            };
+        let activities = match self
+            .memory
+            .sweeps
+            .run_counting(&self.view.api, Some(subject), silent, probe)
+            .await
+        {
+            Err(finding) if finding.cause == Cause::ProbeForbidden => {
+                silent.iter().for_each(|(hook, _)| {
+                    self.proof.doubt(probe::uncounted(hook, finding.clone()))
+                });
+                return Ok(false);
+            }
+            activities => activities?,
+        };
         for (&(hook, coverage), activity) in silent.iter().zip(activities) {
             match probe::judge(hook, coverage, activity) {
                 Ok(None) if hook.has_conditions => {
@@ -159,6 +163,6 @@ impl<'a> Witness<'a> {
                 Err(failing_open) => self.proof.doubt(failing_open.tolerated(Patience::Grace)),
             }
         }
-        Ok(self.memory.has_passed(subject))
+        Ok(self.memory.sweeps.has_passed(subject))
     }
 }

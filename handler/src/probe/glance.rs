@@ -1,0 +1,55 @@
+//! A whole look takes many requests, and while a check is broken they all say the same. A glance
+//! repeats only the one that showed the fault, so healing is noticed sooner for the same load.
+//! It can keep the gate shut, and never open it.
+
+use std::time::Duration;
+
+use k8s_openapi::api::discovery::v1::EndpointSlice;
+use tokio::time::{Instant, timeout};
+
+use crate::cluster::{Api, DryRun, Form, Path};
+use crate::rules::answer::{Answer, Refusal};
+use crate::rules::endpoints;
+use crate::verdict::Finding;
+
+/// Glances stand in for looks at least this long, and longer where looks are slow.
+const SHORTEST_STAND: Duration = Duration::from_secs(2);
+/// Silence is taken for no change, so a blocked port is not waited out on every try.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// One request, and the answer that showed the fault.
+pub enum Sign {
+    /// These EndpointSlices had no ready endpoint.
+    NoEndpoints(Path),
+    Refused(DryRun, Refusal),
+}
+
+pub struct Standing {
+    sign: Sign,
+    pub finding: Finding,
+    until: Instant,
+}
+
+impl Standing {
+    pub fn new(sign: Sign, finding: Finding, look_took: Duration) -> Self {
+        Self { sign, finding, until: Instant::now() + SHORTEST_STAND.max(look_took * 3) }
+    }
+
+    pub async fn still_holds(&self, api: &Api) -> bool {
+        Instant::now() < self.until
+            && timeout(PATIENCE, self.sign.shows(api)).await.map_or(true, |shows| shows == Ok(true))
+    }
+}
+
+impl Sign {
+    async fn shows(&self, api: &Api) -> Result<bool, Finding> {
+        Ok(match self {
+            Self::NoEndpoints(slices) => {
+                !endpoints::any_ready(&api.list::<EndpointSlice>(slices, Form::Whole).await?)
+            }
+            Self::Refused(write, refusal) => {
+                matches!(api.connect().await?.dry_run(write).await?, Answer::Refused(again) if again == *refusal)
+            }
+        })
+    }
+}
