@@ -1,14 +1,15 @@
 use futures::future::LocalBoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::Check;
-use crate::cluster::View;
+use crate::cluster::{Form, Path, View};
 use crate::input::names::{CrdName, Label};
 use crate::link::Scene;
 use crate::probe::{Memory, served};
 use crate::rules::grants::Grants;
-use crate::rules::kinds::GroupResource;
+use crate::rules::kinds::{GroupResource, api_version};
 use crate::verdict::{Cause, Finding, Look, Proof};
 
 /// The CRD is established, and every API server serves it.
@@ -38,6 +39,22 @@ impl Crd {
         }
         let wanted: Vec<_> = versions.iter().map(|&version| (&*definition, version)).collect();
         served::everywhere(view, memory, &wanted).await?;
+        for version in &versions {
+            let GroupResource { group, plural } = definition.resource();
+            let objects = Path::collection(&api_version(&group, version), None, &plural);
+            match view.api.list_by::<IgnoredAny>(1, 0, &objects, Form::MetadataList).await {
+                Err(finding) if finding.cause == Cause::ApiUnavailable => {
+                    let finding = unserved(&format!(
+                        "cannot be listed in {version}: {}",
+                        finding.observation()
+                    ));
+                    return Err(finding.with_fix("Check its conversion webhook"));
+                }
+                // Without the right to list them, discovery is all there is to go by.
+                Err(finding) if finding.cause != Cause::ReadForbidden => return Err(finding),
+                _ => {}
+            }
+        }
         Ok(Proof::of(format!("established, and served in {}", versions.join(", "))))
     }
 }
@@ -53,5 +70,6 @@ impl Check for Crd {
 
     fn access(&self, grants: &mut Grants) {
         grants.get("customresourcedefinitions.apiextensions.k8s.io", Some(&self.name));
+        grants.list(&self.name);
     }
 }

@@ -83,13 +83,14 @@ impl Operator {
             view.hooks(),
             view.definitions(),
         )?;
-        let workloads =
-            workloads.iter().filter(|workload| self.includes(labels::release_of(&workload.object)));
+        let workloads = workloads
+            .iter()
+            .filter(|workload| self.includes(labels::metadata_of(&workload.object).release()));
         let workloads: Vec<Workload> = workloads.cloned().collect();
         // An operator may make its own Service, which then carries no release.
         let services = services.iter().filter(|service| {
             let selector = labels::from_json(&service["spec"]["selector"]);
-            self.includes(labels::release_of(service))
+            self.includes(labels::metadata_of(service).release())
                 || workloads
                     .iter()
                     .any(|workload| labels::service_selects(&selector, &workload.pod_labels()))
@@ -115,8 +116,17 @@ impl Operator {
                     && admission::names_resource(rule, &resource)
             })
         };
-        let is_owned = |definition: &Definition| {
-            self.release.is_some() && self.includes(definition.metadata.release())
+        // A release's name is unique only within the namespace where Helm keeps it.
+        let is_home = |home: &str| {
+            home == &*self.namespace
+                || workloads
+                    .iter()
+                    .any(|w| labels::metadata_of(&w.object).release_namespace() == Some(home))
+        };
+        let is_owned = |Definition { metadata, .. }: &Definition| {
+            self.release.is_some()
+                && self.includes(metadata.release())
+                && metadata.release_namespace().is_none_or(is_home)
         };
         let definitions =
             definitions.iter().filter(|d| is_owned(d) || converts(d) || is_covered(d));

@@ -79,9 +79,16 @@ impl Resource {
         self.absent == Some(true)
     }
 
+    fn uses_own_rule(&self) -> bool {
+        self.condition.is_none() && self.json_path.is_none() && !self.wants_absence()
+    }
+
     async fn prove(&self, view: &View) -> Look {
-        let served = view.kind(&self.api_version, &self.kind).await?;
+        let mut served = view.kind(&self.api_version, &self.kind).await?;
         let objects = self.fetch(view, &served).await?;
+        if self.uses_own_rule() && !served.has_status && !objects.is_empty() {
+            served.has_status = declares_status(view, &served).await?;
+        }
         let name =
             |object: &Value| format!("{} {}", served.kind, text(&object["metadata"]["name"]));
         match (objects.first(), self.wants_absence()) {
@@ -150,6 +157,20 @@ impl Resource {
     }
 }
 
+/// A CRD may give its objects a status without the subresource that discovery shows.
+async fn declares_status(view: &View, served: &Served) -> Result<bool, Finding> {
+    match view.schema(served).await {
+        // Built-in kinds are looked up too, by identities that have no cause to read CRDs.
+        Err(finding)
+            if finding.cause == Cause::ReadForbidden
+                && served.resource.group.ends_with(".k8s.io") =>
+        {
+            Ok(false)
+        }
+        schema => Ok(schema?.is_some_and(|schema| schema["properties"]["status"].is_object())),
+    }
+}
+
 fn has_value(path: &JsonPath, object: &Value, wanted: Option<&str>) -> Result<(), Finding> {
     let passes = |found: &Value| match (found, wanted) {
         (Value::Null, _) => false,
@@ -192,6 +213,10 @@ impl Check for Resource {
 
     fn access(&self, grants: &mut Grants) {
         let resource = grants.resource_of(&self.api_version, &self.kind);
+        if self.uses_own_rule() && resource.group.contains('.') {
+            grants
+                .get("customresourcedefinitions.apiextensions.k8s.io", Some(&resource.to_string()));
+        }
         match &self.name {
             Some(name) if self.is_secret() => {
                 grants.get_secret(self.namespace.as_deref().unwrap_or("default"), name)

@@ -131,39 +131,44 @@ async fn call(search: &Search<'_>, subject: Option<&Subject>) -> Result<Option<D
         Found::Obstacle(obstacle) => return Ok(Some(obstacle)),
     };
     let hooks = view.hooks().await?;
-    let again = async |connection: &mut Connection<'_>| match route.reach(
+    let again = async |connection: &mut Connection<'_>, needs_trace: bool| match route.reach(
         &probe,
         connection.dry_run(&probe.write).await?,
         &hooks,
     ) {
-        Reach::Answered => Ok(()),
-        Reach::Passed(_) if first != Reach::Answered => Ok(()),
-        Reach::Passed(_) => Err(Finding::new(
-            Cause::FailsOpen,
-            format!("{route} left its mark on one probe and not on the next"),
-        )),
+        Reach::Passed { is_marked: false, .. } if needs_trace => {
+            let seen = format!("{route} left its mark on one probe and not on the next");
+            Err(Finding::new(Cause::FailsOpen, seen))
+        }
+        Reach::Answered | Reach::Passed { .. } => Ok(()),
         Reach::Broken(refusal) => Err(search.diagnose(&refusal.message)),
         Reach::Blocked(refusal) | Reach::Short(refusal) => {
             Err(inconsistent(route, &probe, &refusal))
         }
     };
 
-    match (&first, route, subject) {
-        (&Reach::Passed(coverage), Route::Admission(hook), _) => {
-            match memory.sweeps.run_counting(&view.api, subject, &[(hook, coverage)], again).await {
-                Ok(activities) => activities
+    if let (Reach::Passed { coverage, is_marked }, Route::Admission(hook)) = (first, route) {
+        let counted = [(&**hook, coverage)];
+        match memory
+            .sweeps
+            .run_counting(&view.api, subject, &counted, async |c| again(c, false).await)
+            .await
+        {
+            Ok(activities) => {
+                return activities
                     .into_iter()
                     .max()
-                    .map_or(Ok(None), |activity| judge(hook, coverage, activity)),
-                Err(finding) if finding.cause == Cause::ProbeForbidden => {
-                    Ok(Some(uncounted(hook, finding)))
-                }
-                Err(finding) => Err(finding),
+                    .map_or(Ok(None), |worst| judge(hook, coverage, worst));
             }
+            Err(finding) if finding.cause != Cause::ProbeForbidden => return Err(finding),
+            Err(finding) if !is_marked => return Ok(Some(uncounted(hook, finding))),
+            Err(_) => {}
         }
-        (_, _, Some(subject)) => memory.sweeps.run(&view.api, subject, again).await.map(|()| None),
-        (_, _, None) => Ok(None),
     }
+    if let Some(subject) = subject {
+        memory.sweeps.run(&view.api, subject, async |c| again(c, true).await).await?;
+    }
+    Ok(None)
 }
 
 /// What the counters mean for a webhook. Failing open is an error; not being called is a doubt.

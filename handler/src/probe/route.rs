@@ -20,7 +20,7 @@ pub enum Reach {
     /// The backend was called and it replied.
     Answered,
     /// The request got past the webhook, which may have been skipped or have failed open.
-    Passed(Coverage),
+    Passed { coverage: Coverage, is_marked: bool },
     /// The API server could not call the backend.
     Broken(Refusal),
     /// Somebody else's webhook ended the request.
@@ -35,6 +35,12 @@ impl Route {
         let (backend, path) = definition.converter()?;
         definition.converted_versions().next()?;
         Some(Self::Conversion { definition: Rc::clone(definition), backend, path })
+    }
+
+    /// The conversion that an object in this version needs before it can be stored.
+    pub fn conversion_of(definition: &Rc<Definition>, version: &str) -> Option<Self> {
+        Self::conversion(definition)
+            .filter(|_| definition.converted_versions().any(|v| v == version))
     }
 
     pub fn backend(&self) -> &Backend {
@@ -94,24 +100,24 @@ impl Route {
             };
         };
 
-        let got_past = |coverage| match coverage {
+        let got_past = |coverage, is_marked| match coverage {
             Coverage::No => short("another webhook changed the probe's labels"),
             Coverage::Certain if !hook.fails_open => Reach::Answered,
-            coverage => Reach::Passed(coverage),
+            coverage => Reach::Passed { coverage, is_marked },
         };
         let refusal = match answer {
             Answer::Refused(refusal) => refusal,
-            Answer::Exists => return got_past(hook.covers(&probe.request)),
+            Answer::Exists => return got_past(hook.covers(&probe.request), false),
             Answer::Accepted(object) => {
                 let is_sole_mutator =
                     hook.mutating && covering().filter(|h| h.mutating).count() == 1;
-                let is_marked = (probe.created.as_ref())
-                    .is_some_and(|sent| mutation::is_visible(sent, &object, probe.is_custom));
-                return if is_sole_mutator && is_marked {
-                    Reach::Answered
-                } else {
-                    got_past(hook.covered(&probe.request, &labels::of(&object)))
-                };
+                let is_marked = (probe.created.as_ref()).is_some_and(|sent| {
+                    mutation::is_visible(sent, &object, probe.definition.as_deref())
+                });
+                return got_past(
+                    hook.covered(&probe.request, &labels::of(&object)),
+                    is_sole_mutator && is_marked,
+                );
             }
         };
         let came_later = match &refusal.stage {
@@ -128,7 +134,7 @@ impl Route {
             }
             _ => false,
         };
-        if came_later { got_past(hook.covers(&probe.request)) } else { stopped(refusal) }
+        if came_later { got_past(hook.covers(&probe.request), false) } else { stopped(refusal) }
     }
 }
 

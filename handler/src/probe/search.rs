@@ -11,6 +11,7 @@ use super::{Memory, Sign, builtin, schema};
 use crate::cluster::{DryRun, Path, View};
 use crate::rules::admission::{Coverage, Hook, Operation, Request};
 use crate::rules::answer::{Refusal, Stage};
+use crate::rules::crd::Definition;
 use crate::rules::fault;
 use crate::rules::kinds::Served;
 use crate::verdict::{Cause, Doubt, Finding, Patience};
@@ -24,7 +25,7 @@ pub struct Probe {
     pub namespace: Option<String>,
     /// The body, if this is a create.
     pub created: Option<Value>,
-    pub is_custom: bool,
+    pub definition: Option<Rc<Definition>>,
 }
 
 pub enum Found {
@@ -138,7 +139,8 @@ impl Search<'_> {
         if places.is_empty() {
             return Ok(None);
         }
-        let custom = self.view.schema(served).await?;
+        let (custom, definition) =
+            futures::try_join!(self.view.schema(served), self.view.definition(&served.resource))?;
         let shapes = match (operation, &custom) {
             (Operation::Update, _) => vec![Value::Null],
             (_, Some(custom)) => schema::objects(custom),
@@ -149,7 +151,7 @@ impl Search<'_> {
                 continue;
             }
             for shape in &shapes {
-                match self.attempt(Rc::new(build(place, shape, custom.is_some())), notes).await? {
+                match self.attempt(Rc::new(build(place, shape, definition.clone())), notes).await? {
                     Ok(found) => return Ok(Some(found)),
                     Err(Next::Shape) => {}
                     Err(Next::Place) => continue 'places,
@@ -178,7 +180,7 @@ impl Search<'_> {
 
         let (route, kind) = (self.route, &probe.request.served.resource);
         Ok(match route.reach(&probe, answer, &hooks) {
-            reach @ (Reach::Answered | Reach::Passed(_)) => {
+            reach @ (Reach::Answered | Reach::Passed { .. }) => {
                 remember();
                 Ok(Found::Reached(probe, reach))
             }
@@ -248,7 +250,7 @@ impl Notes {
     }
 }
 
-fn build(place: &Place, shape: &Value, is_custom: bool) -> Probe {
+fn build(place: &Place, shape: &Value, definition: Option<Rc<Definition>>) -> Probe {
     let Place { namespace, name, request } = place;
     let collection = Path::of(&request.served, namespace.as_deref());
     let (write, created) = if let Some(name) = name {
@@ -264,5 +266,5 @@ fn build(place: &Place, shape: &Value, is_custom: bool) -> Probe {
         }
         (DryRun::create(collection, &object), Some(object))
     };
-    Probe { write, request: request.clone(), namespace: namespace.clone(), created, is_custom }
+    Probe { write, request: request.clone(), namespace: namespace.clone(), created, definition }
 }

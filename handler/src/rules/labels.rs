@@ -9,7 +9,6 @@ use serde_json::Value;
 
 pub type Labels = BTreeMap<String, String>;
 
-const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 const INSTANCE: &str = "app.kubernetes.io/instance";
 
 /// The part of an object's metadata that the gate uses. Lists of these stay small.
@@ -28,6 +27,8 @@ pub struct Metadata {
 struct Annotations {
     #[serde(rename = "meta.helm.sh/release-name")]
     release: Option<String>,
+    #[serde(rename = "meta.helm.sh/release-namespace")]
+    release_namespace: Option<String>,
 }
 
 /// An object read for its metadata alone.
@@ -40,11 +41,15 @@ impl Metadata {
     pub fn release(&self) -> Option<&str> {
         self.annotations.release.as_ref().or(self.labels.get(INSTANCE)).map(String::as_str)
     }
+
+    /// Where Helm keeps the release, which need not be where its objects are.
+    pub fn release_namespace(&self) -> Option<&str> {
+        self.annotations.release_namespace.as_deref()
+    }
 }
 
-pub fn release_of(object: &Value) -> Option<&str> {
-    let metadata = &object["metadata"];
-    metadata["annotations"][HELM_RELEASE].as_str().or(metadata["labels"][INSTANCE].as_str())
+pub fn metadata_of(object: &Value) -> Metadata {
+    Metadata::deserialize(&object["metadata"]).unwrap_or_default()
 }
 
 pub fn from_json(labels: &Value) -> Labels {
@@ -116,9 +121,8 @@ mod tests {
     #[test]
     fn helms_annotation_outranks_the_instance_label() {
         let object: Value = yaml(&format!(
-            "metadata: {{annotations: {{{HELM_RELEASE}: helm}}, labels: {{{INSTANCE}: label}}}}"
+            "metadata: {{annotations: {{meta.helm.sh/release-name: helm}}, labels: {{{INSTANCE}: label}}}}"
         ));
-        assert_eq!(release_of(&object), Some("helm"));
-        assert_eq!(Stub::deserialize(&object).unwrap().metadata.release(), Some("helm"));
+        assert_eq!(metadata_of(&object).release(), Some("helm"));
     }
 }

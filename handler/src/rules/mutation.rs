@@ -1,16 +1,28 @@
 //! Whether a created object shows a webhook's hand.
 //!
 //! Defaults and built-in admission change objects too, so only changes that neither makes count.
+//! A mutating admission policy could still be mistaken for a webhook, so counters come first.
 
 use serde_json::Value;
 
+use super::crd::Definition;
 use super::items;
 
-pub fn is_visible(sent: &Value, returned: &Value, is_custom: bool) -> bool {
+/// `definition` is the object's CRD, if it has one.
+pub fn is_visible(sent: &Value, returned: &Value, definition: Option<&Definition>) -> bool {
+    // A conversion webhook may leave marks of its own.
+    definition.is_none_or(|definition| definition.converter().is_none())
+        && differs(sent, returned, definition.is_some())
+}
+
+fn differs(sent: &Value, returned: &Value, is_custom: bool) -> bool {
+    // A Job or a ReplicationController without labels is given its template's.
+    let was_sent = |field: &str, key: &str| {
+        [sent, &sent["spec"]["template"]].iter().any(|part| !part["metadata"][field][key].is_null())
+    };
     let gained_metadata = ["labels", "annotations"].into_iter().any(|field| {
         let keys = returned["metadata"][field].as_object().into_iter().flat_map(|map| map.keys());
-        keys.filter(|key| !is_set_by_kubernetes(key))
-            .any(|key| sent["metadata"][field][key].is_null())
+        keys.filter(|key| !is_set_by_kubernetes(key)).any(|key| !was_sent(field, key))
     });
     let gained_container = ["containers", "initContainers"]
         .into_iter()
@@ -48,13 +60,15 @@ mod tests {
 
     #[test]
     fn only_what_kubernetes_would_not_add_is_a_mutation() {
-        let sent = yaml("{metadata: {labels: {a: b}}, spec: {containers: [probe]}}");
+        let sent = yaml(
+            "{metadata: {labels: {a: b}}, spec: {containers: [probe], template: {metadata: {labels: {app: x}}}}}",
+        );
         let owner =
             "managedFields: [{fieldsV1: {'f:spec': {'.': {}, 'f:size': {}, 'f:atom': {}}}}]";
         for (returned, is_custom, expected) in [
             ("metadata: {labels: {a: b}}, spec: {dnsPolicy: Default}".to_owned(), false, false),
             (
-                "metadata: {labels: {kubernetes.io/metadata.name: x, job-name: x}}".into(),
+                "metadata: {labels: {kubernetes.io/metadata.name: x, job-name: x, app: x}}".into(),
                 false,
                 false,
             ),
@@ -64,7 +78,7 @@ mod tests {
             (format!("metadata: {{{owner}}}, spec: {{size: 1, added: 2}}"), true, true),
             ("spec: {nobody: recorded}".into(), true, false),
         ] {
-            let seen = is_visible(&sent, &yaml(&format!("{{{returned}}}")), is_custom);
+            let seen = differs(&sent, &yaml(&format!("{{{returned}}}")), is_custom);
             assert_eq!(seen, expected, "{returned}");
         }
     }

@@ -78,6 +78,14 @@ async fn each_doubt_is_outlasted_in_its_own_time() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_doubt_that_comes_late_is_still_outlasted_in_time() {
+    assert_eq!(
+        ends(vec![vec![(0.0, DOWN), (540.0, ROLLING)]], terms(600)).await,
+        (Evidence::Observed, 570)
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn proof_that_follows_a_doubt_gets_a_hold_of_its_own() {
     assert_eq!(
         ends(vec![vec![(0.0, ROLLING), (10.0, Proven)]], terms(600)).await,

@@ -29,8 +29,9 @@ impl Terms {
         self.stable_for.unwrap_or(default)
     }
 
-    fn limit(&self, patience: Patience) -> Duration {
-        let grace = GRACE.min(self.timeout / 2);
+    /// How long a doubt that arose at `since` holds the gate. A late one still ends in time.
+    fn limit(&self, patience: Patience, since: Duration) -> Duration {
+        let grace = GRACE.min(self.timeout.saturating_sub(since) / 2);
         match patience {
             Patience::None | Patience::Remaining(Duration::ZERO) => Duration::ZERO,
             Patience::Access => ACCESS_DELAY.min(grace),
@@ -116,7 +117,7 @@ impl Track {
 
         let mut holds_shut = |doubt: &&Doubt| {
             let since = *self.clocks.doubted_since.entry(doubt.finding.cause).or_insert(began);
-            terms.require_proof || now.saturating_sub(since) < terms.limit(doubt.patience)
+            terms.require_proof || now.saturating_sub(since) < terms.limit(doubt.patience, since)
         };
         let pending: Vec<&Doubt> = doubts.iter().filter(&mut holds_shut).collect();
         if let Some(doubt) = pending.into_iter().rev().max_by_key(|doubt| doubt.patience) {
@@ -155,9 +156,10 @@ impl Track {
         match &self.verdict {
             Some(Verdict::Failed(_)) => true,
             Some(Verdict::Waiting(finding)) if terms.is_draining => {
-                let blind_for = self.clocks.blind_since.map(|since| now.saturating_sub(since));
+                let is_long =
+                    |since| now.saturating_sub(since) >= terms.limit(Patience::Access, since);
                 matches!(finding.cause, Cause::ClusterNotFound | Cause::ClusterCreating)
-                    || blind_for.is_some_and(|blind_for| blind_for >= terms.limit(Patience::Access))
+                    || self.clocks.blind_since.is_some_and(is_long)
             }
             _ => false,
         }

@@ -10,6 +10,7 @@ use futures::StreamExt;
 use futures::future::LocalBoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 use self::send::Outcome;
 use self::witness::Witness;
@@ -18,7 +19,7 @@ use crate::cluster::View;
 use crate::input::manifest::{Object, Objects};
 use crate::input::names::Label;
 use crate::link::Scene;
-use crate::probe::{self, Brief, Memory, Route};
+use crate::probe::{self, Brief, Memory};
 use crate::rules::grants::Grants;
 use crate::rules::kinds::{GroupResource, Served, split_api_version};
 use crate::rules::text;
@@ -62,16 +63,21 @@ impl Manifest {
         object.namespace.as_deref().or(self.namespace.as_deref()).unwrap_or("default")
     }
 
-    /// The object's resource, if a CRD in this same manifest defines it.
-    fn defined_here(&self, object: &Object) -> Option<Served> {
-        let (group, version) = split_api_version(&object.api_version);
+    /// The CRD in this same manifest that defines the object's kind.
+    fn crd_for(&self, object: &Object) -> Option<&Value> {
         let definitions = self
             .objects()
             .iter()
             .filter(|o| o.is("apiextensions.k8s.io", "CustomResourceDefinition"));
-        let mut specs = definitions.map(|definition| &definition.body["spec"]);
-        let spec =
-            specs.find(|spec| spec["group"] == group && spec["names"]["kind"] == *object.kind)?;
+        definitions.map(|crd| &crd.body).find(|crd| {
+            crd["spec"]["group"] == object.group() && crd["spec"]["names"]["kind"] == *object.kind
+        })
+    }
+
+    /// The object's resource as that CRD will serve it.
+    fn defined_here(&self, object: &Object) -> Option<Served> {
+        let (group, version) = split_api_version(&object.api_version);
+        let spec = &self.crd_for(object)?["spec"];
         Some(Served {
             resource: GroupResource::new(group, text(&spec["names"]["plural"])),
             version: version.to_owned(),
@@ -144,9 +150,10 @@ impl Manifest {
                         confirmed => confirmed.map_err(|finding| (Some(*index), finding))?,
                     }
                 }
-                Outcome::Excused { doubt, hooks, resource } => {
+                Outcome::Excused { doubt, routes, resource } => {
                     doubt.iter().for_each(|doubt| witness.proof.doubt(doubt.clone()));
-                    unexercised.extend(hooks.iter().map(|hook| (hook.revision(), Rc::clone(hook))));
+                    unexercised
+                        .extend(routes.iter().map(|route| (route.revision(), route.clone())));
                     if !brief.resources.contains(resource) {
                         brief.resources.push(resource.clone());
                     }
@@ -154,7 +161,7 @@ impl Manifest {
             }
         }
         unexercised.retain(|revision, _| !witness.has_seen(revision));
-        let routes = unexercised.into_values().map(Route::Admission).collect();
+        let routes = unexercised.into_values().collect();
         let others = probe::exercise(view, memory, routes, &brief)
             .await
             .map_err(|finding| (None, finding))?;

@@ -30,15 +30,13 @@ impl Manifest {
         match refusal.stage {
             Stage::Rbac => return Ok(finding.tolerated(Patience::Access)),
             Stage::NotServed | Stage::Schema | Stage::Malformed
-                if self.defined_here(object).is_some() =>
+                if self.crd_for(object).is_some() =>
             {
                 return needs("the CRD", Patience::None);
             }
-            Stage::CallFailed { .. }
-            | Stage::Conversion
-            | Stage::NotServed
-            | Stage::NoNamespace => return Err(finding),
-            _ => {}
+            Stage::Denied { .. } | Stage::Policy | Stage::Quota | Stage::NoAccount => {}
+            // No other object can make an invalid one valid, or a webhook reachable.
+            _ => return Err(finding),
         }
         let mut siblings: Vec<_> =
             self.objects().iter().filter(|other| !std::ptr::eq(*other, object)).collect();

@@ -2,12 +2,13 @@
 
 use std::rc::Rc;
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::Manifest;
 use crate::cluster::{DryRun, Path, View};
 use crate::input::manifest::Object;
-use crate::probe::{self, Memory, Sign};
+use crate::probe::{self, Memory, Route, Sign};
 use crate::rules::admission::{Coverage, Hook, Operation, Request};
 use crate::rules::answer::{Answer, Stage};
 use crate::rules::crd::Definition;
@@ -21,7 +22,7 @@ pub enum Outcome {
     /// The object could not be tried, so the webhooks that it will meet are probed without it.
     Excused {
         doubt: Option<Doubt>,
-        hooks: Vec<Rc<Hook>>,
+        routes: Vec<Route>,
         resource: GroupResource,
     },
 }
@@ -53,8 +54,11 @@ impl Manifest {
         let covering = |request: &Request| -> Vec<Rc<Hook>> {
             hooks.iter().filter(|hook| hook.covers(request) != Coverage::No).cloned().collect()
         };
-        let excused = |doubt: Option<Doubt>, hooks| {
-            Ok(Outcome::Excused { doubt, hooks, resource: served.resource.clone() })
+        let definition = view.definition(&served.resource).await?;
+        let excused = |doubt: Option<Doubt>, hooks: Vec<Rc<Hook>>| {
+            let conversion = self.conversion_for(object, &served, definition.clone());
+            let routes = hooks.into_iter().map(Route::Admission).chain(conversion).collect();
+            Ok(Outcome::Excused { doubt, routes, resource: served.resource.clone() })
         };
         let unsendable = |cause, why: String| {
             Some(Finding::new(cause, format!("{object} {why}")).tolerated(Patience::None))
@@ -125,13 +129,12 @@ impl Manifest {
         };
 
         let mut connection = view.api.connect().await?;
-        let definition = view.definition(&served.resource).await?;
         let (labels_after, is_marked) = match connection.dry_run(&write).await? {
             Answer::Accepted(returned) => {
                 let is_created = request.operation == Operation::Create;
                 (
                     labels::of(&returned),
-                    is_created && mutation::is_visible(&body, &returned, definition.is_some()),
+                    is_created && mutation::is_visible(&body, &returned, definition.as_deref()),
                 )
             }
             Answer::Exists if is_borrowed => (request.labels.clone(), false),
@@ -166,6 +169,25 @@ impl Manifest {
         };
         let marked = is_marked.then_some(body);
         Ok(Outcome::Admitted(Box::new(Sent { write, request, labels_after, marked, definition })))
+    }
+
+    /// The conversion webhook that the object will meet, unless this very manifest brings its Service.
+    fn conversion_for(
+        &self,
+        object: &Object,
+        served: &Served,
+        stored: Option<Rc<Definition>>,
+    ) -> Option<Route> {
+        let own = self.crd_for(object).and_then(|crd| Definition::deserialize(crd).ok());
+        let route = Route::conversion_of(&own.map(Rc::new).or(stored)?, &served.version)?;
+        let is_its_service = |other: &Object| {
+            route.backend().service().is_some_and(|service| {
+                other.is("", "Service")
+                    && other.name.as_deref() == Some(&service.name)
+                    && self.namespace_of(other) == service.namespace
+            })
+        };
+        (!self.objects().iter().any(is_its_service)).then_some(route)
     }
 
     /// The create as webhooks will see it once the manifest's own namespaces are in place.

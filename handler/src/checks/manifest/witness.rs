@@ -4,6 +4,8 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use serde_json::Value;
+
 use super::Manifest;
 use super::send::Sent;
 use crate::cluster::{Connection, View};
@@ -11,8 +13,9 @@ use crate::probe::backing::Backing;
 use crate::probe::{self, Memory, Route, Subject};
 use crate::rules::admission::{Coverage, Hook};
 use crate::rules::answer::Answer;
+use crate::rules::counters::Activity;
 use crate::rules::mutation;
-use crate::verdict::{Cause, Finding, Patience, Proof};
+use crate::verdict::{Cause, Doubt, Finding, Patience, Proof};
 
 pub struct Witness<'a> {
     manifest: &'a Manifest,
@@ -57,67 +60,96 @@ impl<'a> Witness<'a> {
         let mut state = keys.join(" ");
         self.seen.extend(keys);
 
-        let mutators = met.iter().filter(|(hook, _)| hook.mutating).count();
-        let marked = sent.marked.as_ref().filter(|_| mutators == 1);
-        let mut silent: Vec<(&Hook, Coverage)> = Vec::new();
+        let mut skippable = Vec::new();
         for &(hook, coverage) in &met {
             let can_be_skipped = hook.fails_open || coverage == Coverage::Unsure;
             match self.settled(&Route::Admission(Rc::clone(hook))).await {
                 Ok(backing) => {
                     state.push_str(&backing);
-                    if can_be_skipped && !(hook.mutating && marked.is_some()) {
-                        silent.push((hook, coverage));
-                    }
+                    skippable.extend(can_be_skipped.then_some((&**hook, coverage)));
                 }
                 Err(finding) if finding.cause.is_blindness() || !can_be_skipped => {
                     return Err(finding);
                 }
-                Err(finding) => self.proof.doubt(if hook.fails_open {
-                    finding
-                        .reworded(|seen| format!("webhook {} fails open: {seen}", hook.name))
-                        .tolerated(Patience::Grace)
-                } else {
-                    let seen = format!(
-                        "the matchConditions of webhook {} passed this object by; {}",
-                        hook.name,
-                        finding.observation()
-                    );
-                    Finding::new(Cause::MatchUnsure, seen).tolerated(Patience::None)
-                }),
+                Err(finding) => self.proof.doubt(skipped(hook, finding)),
             }
         }
-        let converted =
-            sent.definition.iter().filter(|d| d.converted_versions().any(|v| v == served.version));
-        for route in converted.filter_map(Route::conversion) {
+        if let Some(route) =
+            sent.definition.as_ref().and_then(|d| Route::conversion_of(d, &served.version))
+        {
             state.push_str(&(route.revision() + &self.settled(&route).await?));
         }
 
-        let (manifest, view) = (self.manifest, self.view);
+        let is_one_mutator = met.iter().filter(|(hook, _)| hook.mutating).count() == 1;
+        let subject = Subject { name: format!("object {index}"), state };
+        self.sweep(
+            index,
+            sent,
+            subject,
+            &skippable,
+            sent.marked.as_ref().filter(|_| is_one_mutator),
+        )
+        .await
+    }
+
+    /// `marked` is the body that was sent, if its one mutating webhook visibly changed it.
+    async fn sweep(
+        &mut self,
+        index: usize,
+        sent: &Sent,
+        subject: Subject,
+        skippable: &[(&Hook, Coverage)],
+        marked: Option<&Value>,
+    ) -> Result<(), Finding> {
+        let Self { manifest, view, memory, .. } = *self;
         let object = &manifest.objects()[index];
-        let again =
-            async |connection: &mut Connection<'_>| match connection.dry_run(&sent.write).await? {
-                Answer::Refused(refusal) => {
-                    Err(manifest.explain(view, object, &sent.request, &refusal).await?)
+        let again = async |connection: &mut Connection<'_>, mark_on: Option<&Value>| match (
+            connection.dry_run(&sent.write).await?,
+            mark_on,
+        ) {
+            (Answer::Refused(refusal), _) => {
+                Err(manifest.explain(view, object, &sent.request, &refusal).await?)
+            }
+            (Answer::Accepted(returned), Some(body))
+                if !mutation::is_visible(body, &returned, sent.definition.as_deref()) =>
+            {
+                Err(Finding::new(
+                    Cause::FailsOpen,
+                    format!("a webhook changed {object} in one dry run and not in the next"),
+                ))
+            }
+            _ => Ok(()),
+        };
+
+        let mut mark_on = None;
+        if !skippable.is_empty() {
+            let counted =
+                Subject { name: format!("{} counted", subject.name), state: subject.state.clone() };
+            match memory
+                .sweeps
+                .run_counting(&view.api, Some(&counted), skippable, async |c| again(c, None).await)
+                .await
+            {
+                Ok(activities) => skippable
+                    .iter()
+                    .zip(activities)
+                    .for_each(|(&(hook, coverage), activity)| self.weigh(hook, coverage, activity)),
+                Err(finding) if finding.cause != Cause::ProbeForbidden => return Err(finding),
+                Err(finding) => {
+                    for (hook, _) in skippable {
+                        match marked.filter(|_| hook.mutating) {
+                            Some(body) => mark_on = Some(body),
+                            None => self.proof.doubt(probe::uncounted(hook, finding.clone())),
+                        }
+                    }
                 }
-                Answer::Accepted(returned)
-                    if marked.is_some_and(|body| {
-                        !mutation::is_visible(body, &returned, sent.definition.is_some())
-                    }) =>
-                {
-                    Err(Finding::new(
-                        Cause::FailsOpen,
-                        format!("a webhook changed {object} in one dry run and not in the next"),
-                    ))
-                }
-                _ => Ok(()),
-            };
-        let subject =
-            |role: &str| Subject { name: format!("{role} {index}"), state: state.clone() };
-        if !silent.is_empty() && self.count_calls(&subject("counted"), &silent, &again).await? {
-            return Ok(());
+            }
+            if memory.sweeps.has_passed(&counted) {
+                return Ok(());
+            }
         }
-        again(&mut view.api.connect().await?).await?;
-        self.memory.sweeps.run(&view.api, &subject("swept"), again).await
+        again(&mut view.api.connect().await?, mark_on).await?;
+        memory.sweeps.run(&view.api, &subject, async |c| again(c, mark_on).await).await
     }
 
     /// The state of the route's backend. An unfinished rollout becomes a doubt.
@@ -130,39 +162,31 @@ impl<'a> Witness<'a> {
         Ok(backing.state())
     }
 
-    /// `true` if that took a whole sweep, so that no other is needed.
-    async fn count_calls(
-        &mut self,
-        subject: &Subject,
-        silent: &[(&Hook, Coverage)],
-        probe: impl AsyncFn(&mut Connection<'_>) -> Result<(), Finding>,
-    ) -> Result<bool, Finding> {
-        let activities = match self
-            .memory
-            .sweeps
-            .run_counting(&self.view.api, Some(subject), silent, probe)
-            .await
-        {
-            Err(finding) if finding.cause == Cause::ProbeForbidden => {
-                silent.iter().for_each(|(hook, _)| {
-                    self.proof.doubt(probe::uncounted(hook, finding.clone()))
-                });
-                return Ok(false);
+    fn weigh(&mut self, hook: &Hook, coverage: Coverage, activity: Activity) {
+        match probe::judge(hook, coverage, activity) {
+            Ok(None) if hook.has_conditions => {
+                self.proof.facts.push(format!(
+                    "webhook {} has matchConditions, and was seen to be called",
+                    hook.name
+                ));
             }
-            activities => activities?,
-        };
-        for (&(hook, coverage), activity) in silent.iter().zip(activities) {
-            match probe::judge(hook, coverage, activity) {
-                Ok(None) if hook.has_conditions => {
-                    self.proof.facts.push(format!(
-                        "webhook {} has matchConditions, and was seen to be called",
-                        hook.name
-                    ));
-                }
-                Ok(doubt) => doubt.into_iter().for_each(|doubt| self.proof.doubt(doubt)),
-                Err(failing_open) => self.proof.doubt(failing_open.tolerated(Patience::Grace)),
-            }
+            Ok(doubt) => doubt.into_iter().for_each(|doubt| self.proof.doubt(doubt)),
+            Err(failing_open) => self.proof.doubt(failing_open.tolerated(Patience::Grace)),
         }
-        Ok(self.memory.sweeps.has_passed(subject))
     }
+}
+
+/// The object was admitted although nobody can answer for this webhook.
+fn skipped(hook: &Hook, why: Finding) -> Doubt {
+    let name = &hook.name;
+    if hook.fails_open {
+        return why
+            .reworded(|seen| format!("webhook {name} fails open: {seen}"))
+            .tolerated(Patience::Grace);
+    }
+    let seen = format!(
+        "the matchConditions of webhook {name} passed this object by; {}",
+        why.observation()
+    );
+    Finding::new(Cause::MatchUnsure, seen).tolerated(Patience::None)
 }
