@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use aws_config::default_provider::region::DefaultRegionChain;
+use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
@@ -40,13 +43,21 @@ impl Aws {
                 .build(),
         );
         let shared = connector.clone();
+        let client = http_client_fn(move |_, _| shared.clone());
         let mut loader = aws_config::defaults(BehaviorVersion::latest())
-            .http_client(http_client_fn(move |_, _| shared.clone()))
+            .http_client(client.clone())
             // The callers retry: they know the deadline, and they report each failure.
             .retry_config(RetryConfig::disabled())
             .timeout_config(TimeoutConfig::builder().operation_timeout(ATTEMPT_TIMEOUT).build());
         if let Some(profile) = profile {
-            loader = loader.profile_name(profile);
+            // As in the AWS CLI, a profile that is asked for outranks keys in the environment.
+            let region = DefaultRegionChain::builder().profile_name(profile).build().region().await;
+            let settings =
+                ProviderConfig::without_region().with_region(region).with_http_client(client);
+            let credentials = ProfileFileCredentialsProvider::builder()
+                .configure(&settings)
+                .profile_name(profile);
+            loader = loader.profile_name(profile).credentials_provider(credentials.build());
         }
         Self { config: loader.load().await, connector }
     }

@@ -15,8 +15,16 @@ pub fn name(file: &Path) -> String {
     if file == "-" { "standard input".to_owned() } else { file.display().to_string() }
 }
 
+/// The text of a manifest, once it is known to be readable.
+pub fn text(file: &Path) -> Result<String, String> {
+    let bytes = bytes(file)?;
+    parse(&bytes)
+        .map(|_| text::decode(&bytes))
+        .map_err(|problem| format!("{}: {problem}", name(file)))
+}
+
 /// A file, or standard input for `-`.
-pub fn bytes(file: &Path) -> Result<Vec<u8>, String> {
+fn bytes(file: &Path) -> Result<Vec<u8>, String> {
     let read = || {
         let source: Box<dyn Read> =
             if file == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(file)?) };

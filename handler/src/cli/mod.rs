@@ -79,7 +79,8 @@ async fn run() -> Exit {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "eks-gate", &mut script);
-            Ok(finish(&String::from_utf8_lossy(&script)))
+            // clap_complete spells a name with a dash in two ways for bash, and then never matches it.
+            Ok(finish(&String::from_utf8_lossy(&script).replace("eks__subcmd__gate", "eks__gate")))
         }
     };
     outcome.unwrap_or_else(|Problems(problems)| {

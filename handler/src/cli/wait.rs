@@ -9,7 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::progress::{self, Progress};
 use super::target::{self, Target};
 use super::{Exit, files, finish};
-use crate::input::{fold, quote, text};
+use crate::input::{fold, quote};
 use crate::session::{self, Session};
 use crate::spec::{self, Problems, Source, template};
 use crate::wait::{Clock, Wait};
@@ -114,9 +114,7 @@ impl Arguments {
                 .split_once('=')
                 .ok_or_else(|| format!("{} is not FIELD=VALUE", quote(field)))?;
             let value = match value.strip_prefix('@') {
-                Some(file) if fold(key) == "manifest" => {
-                    text::decode(&files::bytes(Path::new(file))?)
-                }
+                Some(file) if fold(key) == "manifest" => files::text(Path::new(file))?,
                 _ => value.to_owned(),
             };
             if check.insert(key.to_owned(), value.into()).is_some() {

@@ -77,7 +77,12 @@ fn documents<T: DeserializeOwned>(
         Ok(parsed) => parsed.into_iter().map(|document| into_value(&text, document)).collect(),
         Err(error) => match broken_rule(&error) {
             Some(rule) => return Err(rule),
-            None => json_stream(&text).ok_or_else(|| format!("not valid YAML or JSON: {error}"))?,
+            None => {
+                json_stream(&text).map_err(|as_json| match text.trim_start().starts_with('{') {
+                    true => format!("not valid JSON ({as_json}) or YAML ({error})"),
+                    false => format!("not valid YAML: {error}"),
+                })?
+            }
         },
     };
     values.retain(|value| !value.is_null());
@@ -88,8 +93,8 @@ fn documents<T: DeserializeOwned>(
 }
 
 /// JSON that is not also YAML: objects end to end, as jq prints them, or surrogate escapes.
-fn json_stream(text: &str) -> Option<Vec<Value>> {
-    serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>().ok()
+fn json_stream(text: &str) -> serde_json::Result<Vec<Value>> {
+    serde_json::Deserializer::from_str(text).into_iter().collect()
 }
 
 fn broken_rule(error: &Error) -> Option<String> {

@@ -27,6 +27,7 @@ const ASK_STACK_AGAIN: Duration = Duration::from_secs(15);
 const MAX_HOPS: u32 = 14;
 /// Kept at the very end of an invocation, to return in.
 const LAST_MOMENT: Duration = Duration::from_millis(200);
+const OWN_TIMEOUT: &str = "The function's own timeout";
 const SAM_DELIVERY: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
@@ -59,19 +60,23 @@ async fn direct(
         .and_then(|properties| spec::read(properties, Source::Invocation));
     let plan = plan.map_err(|problems| invalid(problems.to_string()))?;
     let terms = session::terms(&plan.properties, less_margin(invocation.available));
-    let mut wait = Wait::new(
-        platform.lookout(plan, false).map_err(invalid)?,
-        terms,
-        Clock::start(),
-        Vec::new(),
-    );
+    let is_cut_short = terms.timeout < plan.properties.timeout();
+    let clock = Clock::start();
+    let mut wait =
+        Wait::new(platform.lookout(plan, false).map_err(invalid)?, terms, clock, Vec::new());
     run_logged(&mut wait).await;
     match wait.report() {
         report if report.ready => Ok(json!(report)),
-        report => Err(FunctionError {
-            kind: "NotReady",
-            message: format!("{} Logs: {}", report.summary, invocation.logs),
-        }),
+        report => {
+            let cause = cause(
+                &report,
+                (is_cut_short && clock.elapsed() >= terms.timeout).then_some(OWN_TIMEOUT),
+            );
+            Err(FunctionError {
+                kind: "NotReady",
+                message: format!("{cause} Logs: {}", invocation.logs),
+            })
+        }
     }
 }
 
@@ -185,11 +190,11 @@ impl<'a, P: Platform> Request<'a, P> {
             [self.event.service_timeout(), plan.properties.service_timeout.map(|span| span.0)];
         let service_timeout = given.into_iter().flatten().min().unwrap_or(DEFAULT_SERVICE_TIMEOUT);
         self.margin.set(self.margin.get().min(margin(service_timeout)));
-        let allowed = less_margin(if is_sam_local {
-            service_timeout.min(available)
-        } else {
-            service_timeout
-        });
+        let (limit, allowed) = match is_sam_local && available < service_timeout {
+            true => (OWN_TIMEOUT, less_margin(available)),
+            false => ("ServiceTimeout", less_margin(service_timeout)),
+        };
+        let is_cut_short = allowed < plan.properties.timeout();
         let terms = Terms {
             is_draining: self.kind == "Delete",
             ..session::terms(&plan.properties, allowed)
@@ -211,7 +216,7 @@ impl<'a, P: Platform> Request<'a, P> {
             let handed = self.hand_over(wait.clocks()).await;
             handed.map(|()| Ending::HandedOver).map_err(|why| format!("{} {why}", report.summary))
         } else {
-            Err(report.summary)
+            Err(cause(&report, (is_cut_short && self.clock.elapsed() >= allowed).then_some(limit)))
         }
     }
 
@@ -293,6 +298,12 @@ impl<'a, P: Platform> Request<'a, P> {
             summary,
         }
     }
+}
+
+/// `limit` is what ended the wait, if that was not `Timeout`.
+fn cause(report: &Report, limit: Option<&str>) -> String {
+    let cut_short = limit.map(|limit| format!(" {limit} cut the wait short."));
+    format!("{}{}", report.summary, cut_short.unwrap_or_default())
 }
 
 fn margin(available: Duration) -> Duration {

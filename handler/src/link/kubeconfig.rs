@@ -37,10 +37,11 @@ impl KubeconfigLink {
         {
             return client.clone();
         }
-        let client = Api::new(self.config.clone()).await.map(Rc::new).map_err(|error| {
-            let seen = format!("the kubeconfig's credentials failed: {}", first_line(&error));
-            Finding::new(Cause::Kubeconfig, seen)
-        });
+        let client =
+            Api::new(with_token_trimmed(self.config.clone())).await.map(Rc::new).map_err(|error| {
+                let seen = format!("the kubeconfig's credentials failed: {}", first_line(&error));
+                Finding::new(Cause::Kubeconfig, seen)
+            });
         self.refused.set(false);
         self.client.replace(Some((Instant::now(), client.clone())));
         client
@@ -52,6 +53,17 @@ impl KubeconfigLink {
         }
         finding
     }
+}
+
+/// kubectl ignores the newline that ends a token file, and kube does not.
+fn with_token_trimmed(mut config: kube::Config) -> kube::Config {
+    let user = &mut config.auth_info;
+    let written = user.token_file.as_ref().and_then(|file| std::fs::read_to_string(file).ok());
+    if let Some(written) = written.filter(|written| written.trim() != written) {
+        user.token_file = None;
+        user.token = Some(written.trim().to_owned().into());
+    }
+    config
 }
 
 async fn read(file: Option<&Path>, context: Option<&str>) -> Result<kube::Config, BoxError> {

@@ -153,7 +153,7 @@ impl Reader {
             (spelled.and_then(|word| boolean(&word)).map(Value::from), "true or false")
         } else if is_a("integer") {
             (
-                spelled.and_then(|word| word.trim().parse::<u32>().ok()).map(Value::from),
+                spelled.and_then(|word| whole_number(&word)).map(Value::from),
                 "a whole number from 0 up",
             )
         } else if is_a("array") && schema["items"]["type"] == "string" {
@@ -174,6 +174,12 @@ impl Reader {
         }
         coerced
     }
+}
+
+/// Some tools write every number with a decimal point.
+fn whole_number(word: &str) -> Option<u32> {
+    let (whole, fraction) = word.trim().split_once('.').unwrap_or((word.trim(), ""));
+    whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
 }
 
 fn boolean(word: &str) -> Option<bool> {

@@ -16,7 +16,7 @@ fn check_problems(check: &str) -> Vec<String> {
 fn spelling_case_and_quoting_do_not_matter() {
     let written = "{cluster_name: prod, stable-for: 0, TIMEOUT: PT90S, requireProof: 'TRUE', Region: '', checks: [
         {type: pod_identity, namespace: dns, service_account: 123, role_arn: null, release: null},
-        {TYPE: operator, Namespace: ' eso ', workloads: serving, min_webhooks: '2', probe_resources: 'pods, services'}]}";
+        {TYPE: operator, Namespace: ' eso ', workloads: serving, min_webhooks: '2.0', probe_resources: 'pods, services'}]}";
     let plan = read(yaml(written), Source::CloudFormation).unwrap();
     let labels: Vec<_> = plan.checks.iter().map(|check| check.label()).collect();
     assert_eq!(labels, ["PodIdentity dns/123", "Operator eso"]);
