@@ -36,9 +36,8 @@ pub struct Sweeps {
     mixed: RefCell<Option<Mixed>>,
 }
 
-#[derive(Default)]
 struct Record {
-    passed_in: Option<String>,
+    passed_in: String,
     passed_this_look: bool,
 }
 
@@ -106,23 +105,23 @@ impl Sweeps {
 
     pub fn has_passed(&self, subject: &Subject) -> bool {
         let records = self.records.borrow();
-        records
-            .get(&subject.name)
-            .is_some_and(|record| record.passed_in.as_ref() == Some(&subject.state))
+        records.get(&subject.name).is_some_and(|record| record.passed_in == subject.state)
     }
 
     pub fn pass(&self, subject: &Subject) {
-        let record = Record { passed_in: Some(subject.state.clone()), passed_this_look: true };
+        let record = Record { passed_in: subject.state.clone(), passed_this_look: true };
         self.records.borrow_mut().insert(subject.name.clone(), record);
     }
 
-    /// Ends a look. After a failure, only what passed again in this very look stays proven.
+    /// Ends a look. Only what passed again in this very look stays proven.
     pub(super) fn settle(&self, look: Look) -> Look {
-        self.records.borrow_mut().retain(|_, record| {
-            let is_kept = std::mem::take(&mut record.passed_this_look) || look.is_ok();
-            self.is_wary.set(self.is_wary.get() || !is_kept);
-            is_kept
-        });
+        let mut records = self.records.borrow_mut();
+        let before = records.len();
+        records.retain(|_, record| std::mem::take(&mut record.passed_this_look));
+        let is_clean = look.as_ref().is_ok_and(|proof| proof.doubts.is_empty());
+        if records.len() < before && !is_clean {
+            self.is_wary.set(true);
+        }
         look.map_err(|finding| self.with_mixed_results(finding))
     }
 

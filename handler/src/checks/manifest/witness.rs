@@ -149,6 +149,9 @@ impl<'a> Witness<'a> {
             }
         }
         again(&mut view.api.connect().await?, mark_on).await?;
+        // A sweep that did not look for the mark is no substitute for one that does.
+        let subject =
+            Subject { state: format!("{} {}", subject.state, mark_on.is_some()), ..subject };
         memory.sweeps.run(&view.api, &subject, async |c| again(c, mark_on).await).await
     }
 
