@@ -1,25 +1,24 @@
-//! What each event is owed, and when.
+//! What a CloudFormation request is owed, and when.
 
 use std::cell::Cell;
-use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
-use futures::FutureExt;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::deliver::{self, deliver};
-use super::event::{self, Event, Handover};
-use super::logging;
+use super::event::{Event, Handover};
+use super::limits::{OWN_TIMEOUT, cause, less_margin, margin};
+use super::logging::run_logged;
 use super::platform::{Invocation, Platform};
 use super::reply::{self, Answer};
+use super::{FunctionError, without_panic};
 use crate::session;
 use crate::spec::{self, Plan, Source};
-use crate::verdict::{Cause, Evidence, redact};
-use crate::wait::{Clock, Clocks, Lookout, Report, Terms, Wait};
+use crate::verdict::{Cause, Evidence};
+use crate::wait::{Clock, Clocks, Report, Terms, Wait};
 
-const MARGIN: Duration = Duration::from_secs(30);
 const DEFAULT_SERVICE_TIMEOUT: Duration = Duration::from_secs(3_600);
 const ROLLBACK_WAIT: Duration = Duration::from_secs(120);
 const ASK_STACK_AGAIN: Duration = Duration::from_secs(15);
@@ -27,61 +26,10 @@ const ASK_STACK_AGAIN: Duration = Duration::from_secs(15);
 const MAX_HOPS: u32 = 14;
 /// Kept at the very end of an invocation, to return in.
 const LAST_MOMENT: Duration = Duration::from_millis(200);
-const OWN_TIMEOUT: &str = "The function's own timeout";
 const SAM_DELIVERY: Duration = Duration::from_secs(3);
 
-#[derive(Debug)]
-pub struct FunctionError {
-    pub kind: &'static str,
-    pub message: String,
-}
-
-pub async fn handle(
-    platform: &impl Platform,
-    payload: &str,
-    invocation: &Invocation,
-) -> Result<Value, FunctionError> {
-    match Event::read(payload) {
-        Some(event) => Request::new(platform, event, invocation).answer().await,
-        None => without_panic(direct(platform, payload, invocation))
-            .await
-            .unwrap_or_else(|message| Err(FunctionError { kind: "Panic", message })),
-    }
-}
-
-/// Terraform and `aws lambda invoke` see only a function error as failure.
-async fn direct(
-    platform: &impl Platform,
-    payload: &str,
-    invocation: &Invocation,
-) -> Result<Value, FunctionError> {
-    let invalid = |message: String| FunctionError { kind: "InvalidProperties", message };
-    let plan = event::properties(payload)
-        .and_then(|properties| spec::read(properties, Source::Invocation));
-    let plan = plan.map_err(|problems| invalid(problems.to_string()))?;
-    let terms = session::terms(&plan.properties, less_margin(invocation.available));
-    let is_cut_short = terms.timeout < plan.properties.timeout();
-    let clock = Clock::start();
-    let mut wait =
-        Wait::new(platform.lookout(plan, false).map_err(invalid)?, terms, clock, Vec::new());
-    run_logged(&mut wait).await;
-    match wait.report() {
-        report if report.ready => Ok(json!(report)),
-        report => {
-            let cause = cause(
-                &report,
-                (is_cut_short && clock.elapsed() >= terms.timeout).then_some(OWN_TIMEOUT),
-            );
-            Err(FunctionError {
-                kind: "NotReady",
-                message: format!("{cause} Logs: {}", invocation.logs),
-            })
-        }
-    }
-}
-
 /// One CloudFormation request, as far as this invocation takes it.
-struct Request<'a, P> {
+pub struct Request<'a, P> {
     platform: &'a P,
     event: Event<'a>,
     invocation: &'a Invocation,
@@ -101,7 +49,7 @@ enum Ending {
 }
 
 impl<'a, P: Platform> Request<'a, P> {
-    fn new(platform: &'a P, event: Event<'a>, invocation: &'a Invocation) -> Self {
+    pub fn new(platform: &'a P, event: Event<'a>, invocation: &'a Invocation) -> Self {
         let (started_at, hops) =
             event.handover().map_or((invocation.unix_time, 0), |h| (h.started_at, h.hops));
         let earlier = invocation.unix_time.saturating_sub(started_at) + invocation.began.elapsed();
@@ -118,7 +66,7 @@ impl<'a, P: Platform> Request<'a, P> {
         }
     }
 
-    async fn answer(&self) -> Result<Value, FunctionError> {
+    pub async fn answer(&self) -> Result<Value, FunctionError> {
         let Invocation { is_sam_local, .. } = *self.invocation;
         let undelivered = |why: &str| FunctionError {
             kind: "ReplyNotDelivered",
@@ -298,41 +246,4 @@ impl<'a, P: Platform> Request<'a, P> {
             summary,
         }
     }
-}
-
-/// `limit` is what ended the wait, if that was not `Timeout`.
-fn cause(report: &Report, limit: Option<&str>) -> String {
-    let cut_short = limit.map(|limit| format!(" {limit} cut the wait short."));
-    format!("{}{}", report.summary, cut_short.unwrap_or_default())
-}
-
-fn margin(available: Duration) -> Duration {
-    MARGIN.min(available / 3)
-}
-
-fn less_margin(available: Duration) -> Duration {
-    available - margin(available)
-}
-
-async fn run_logged(wait: &mut Wait<impl Lookout>) {
-    let labels: Vec<String> = wait.labels().map(str::to_owned).collect();
-    wait.run(|index, verdict, has_changed| {
-        if has_changed {
-            logging::check_changed(&labels[index], verdict);
-        }
-    })
-    .await;
-}
-
-async fn without_panic<T>(work: impl Future<Output = T>) -> Result<T, String> {
-    AssertUnwindSafe(work).catch_unwind().await.map_err(|panic| {
-        let message = panic
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(panic.downcast_ref::<&str>().copied());
-        format!(
-            "eks-gate panicked, which is a bug: {}.",
-            redact::for_display(message.unwrap_or("no message"))
-        )
-    })
 }

@@ -5,7 +5,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::verdict::{Verdict, redact};
-use crate::wait::CheckReport;
+use crate::wait::{CheckReport, Lookout, Wait};
 
 pub fn start() {
     let wanted =
@@ -26,7 +26,18 @@ pub fn start() {
     }));
 }
 
-pub fn check_changed(label: &str, verdict: &Verdict) {
+/// Runs the wait, with a line for each change of state.
+pub async fn run_logged(wait: &mut Wait<impl Lookout>) {
+    let labels: Vec<String> = wait.labels().map(str::to_owned).collect();
+    wait.run(|index, verdict, has_changed| {
+        if has_changed {
+            check_changed(&labels[index], verdict);
+        }
+    })
+    .await;
+}
+
+fn check_changed(label: &str, verdict: &Verdict) {
     let CheckReport { check, state, evidence, finding, detail } = CheckReport::new(label, verdict);
     let (evidence, finding) = (evidence.map(|e| e.to_string()), finding.map(|cause| cause.name()));
     tracing::info!(check, state, evidence, finding, detail, "check changed");

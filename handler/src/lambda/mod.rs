@@ -1,23 +1,37 @@
 //! The Lambda front end: an event in, and for CloudFormation exactly one reply out.
 
 mod deliver;
+mod direct;
 mod event;
 mod lifecycle;
+mod limits;
 mod logging;
 mod platform;
 mod reply;
 #[cfg(test)]
 mod tests;
 
+use std::panic::AssertUnwindSafe;
 use std::time::{Duration, SystemTime};
 
+use futures::FutureExt;
 use lambda_runtime::{Context, Diagnostic, LambdaEvent, service_fn};
+use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use self::platform::Invocation;
+use self::event::Event;
+use self::lifecycle::Request;
+use self::platform::{Invocation, Platform};
 use crate::aws::Aws;
+use crate::verdict::redact;
+
+#[derive(Debug)]
+struct FunctionError {
+    kind: &'static str,
+    message: String,
+}
 
 /// Answers invocations until Lambda ends the process.
 pub fn serve() -> Result<(), lambda_runtime::Error> {
@@ -34,9 +48,8 @@ async fn answer_invocations() -> Result<(), lambda_runtime::Error> {
         async |LambdaEvent { payload, context }: LambdaEvent<Box<RawValue>>| {
             let span = tracing::error_span!("invocation", id = context.request_id);
             let invocation = invocation(context);
-            let handled = lifecycle::handle(&Aws::load(None).await, payload.get(), &invocation)
-                .instrument(span)
-                .await;
+            let handled =
+                handle(&Aws::load(None).await, payload.get(), &invocation).instrument(span).await;
             handled.map_err(|error| Diagnostic {
                 error_type: error.kind.to_owned(),
                 error_message: error.message,
@@ -44,6 +57,32 @@ async fn answer_invocations() -> Result<(), lambda_runtime::Error> {
         },
     ))
     .await
+}
+
+async fn handle(
+    platform: &impl Platform,
+    payload: &str,
+    invocation: &Invocation,
+) -> Result<Value, FunctionError> {
+    match Event::read(payload) {
+        Some(event) => Request::new(platform, event, invocation).answer().await,
+        None => without_panic(direct::answer(platform, payload, invocation))
+            .await
+            .unwrap_or_else(|message| Err(FunctionError { kind: "Panic", message })),
+    }
+}
+
+async fn without_panic<T>(work: impl Future<Output = T>) -> Result<T, String> {
+    AssertUnwindSafe(work).catch_unwind().await.map_err(|panic| {
+        let message = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        format!(
+            "eks-gate panicked, which is a bug: {}.",
+            redact::for_display(message.unwrap_or("no message"))
+        )
+    })
 }
 
 fn invocation(context: Context) -> Invocation {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use super::backing::Backing;
-use super::candidates::{self, Brief, Place};
+use super::candidates::{self, Brief, Kinds, Place};
 use super::route::{Reach, Route};
 use super::{Memory, Sign, builtin, schema};
 use crate::cluster::{DryRun, Path, View};
@@ -76,30 +76,18 @@ impl Search<'_> {
         if let Some(error) = notes.errors.into_iter().next() {
             return Err(error);
         }
-        let route = self.route;
-        let unserved = kinds.missing.first().filter(|_| kinds.served.is_empty());
-        Ok(Found::Obstacle(notes.obstacle.unwrap_or_else(|| {
-            let finding = match unserved {
-                Some(kind) => Finding::new(
-                    Cause::KindNotServed,
-                    format!("{route} covers {kind}, which is not served"),
-                ),
-                None if kinds.served.is_empty() && self.brief.strict => {
-                    Finding::new(Cause::NoProbe, format!("{route} covers none of ProbeResources"))
-                }
-                None if kinds.served.is_empty() => Finding::new(
-                    Cause::NoProbe,
-                    format!("{route} covers no create or update that the gate may dry-run"),
-                ),
-                None => Finding::new(
-                    Cause::NoProbe,
-                    format!(
-                        "no namespace or existing object fits the rules and selectors of {route}"
-                    ),
-                ),
-            };
-            finding.tolerated(Patience::None)
-        })))
+        let untried = || self.why_nothing_was_tried(&kinds).tolerated(Patience::None);
+        Ok(Found::Obstacle(notes.obstacle.unwrap_or_else(untried)))
+    }
+
+    fn why_nothing_was_tried(&self, kinds: &Kinds) -> Finding {
+        let (cause, what) = match (kinds.served.first(), kinds.missing.first()) {
+            (Some(_), _) => (Cause::NoProbe, "no namespace or object that exists".into()),
+            (None, Some(kind)) => (Cause::KindNotServed, format!("{kind}, which is not served")),
+            _ if self.brief.strict => (Cause::NoProbe, "none of ProbeResources".into()),
+            _ => (Cause::NoProbe, "no create or update that the gate may dry-run".into()),
+        };
+        Finding::new(cause, format!("{} covers {what}", self.route))
     }
 
     pub fn diagnose(&self, error: &str) -> Finding {

@@ -1,3 +1,4 @@
+mod outlook;
 mod refusal;
 mod send;
 mod witness;

@@ -38,16 +38,21 @@ impl Manifest {
             // No other object can make an invalid one valid, or a webhook reachable.
             _ => return Err(finding),
         }
-        let mut siblings: Vec<_> =
-            self.objects().iter().filter(|other| !std::ptr::eq(*other, object)).collect();
-        siblings.sort_by_key(|sibling| !is_named_in(&refusal.message, sibling, object));
-        for sibling in siblings {
+        let siblings = self.objects().iter().filter(|other| !std::ptr::eq(*other, object));
+        let (named, others): (Vec<_>, Vec<_>) =
+            siblings.partition(|sibling| is_named_in(&refusal.message, sibling, object));
+        for sibling in &named {
             if !self.is_stored(view, sibling).await? {
-                return if is_named_in(&refusal.message, sibling, object) {
-                    needs(&sibling.to_string(), Patience::None)
-                } else {
-                    needs("another object", Patience::Grace)
-                };
+                return needs(&sibling.to_string(), Patience::None);
+            }
+        }
+        // The manifest may be about to change it, as when it raises the quota that refused.
+        if let Some(sibling) = named.first() {
+            return needs(&format!("a change to {sibling}"), Patience::Grace);
+        }
+        for sibling in others {
+            if !self.is_stored(view, sibling).await? {
+                return needs("another object", Patience::Grace);
             }
         }
         Err(finding)

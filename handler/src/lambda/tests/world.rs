@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::lambda::lifecycle;
+use crate::lambda::handle;
 use crate::lambda::platform::{Invocation, Platform};
 use crate::spec::Plan;
 use crate::verdict::{Cause, Finding};
@@ -89,8 +89,7 @@ impl World {
                 logs: "stream".into(),
                 is_sam_local: false,
             };
-            let outcome =
-                timeout(invocation.available, lifecycle::handle(self, &payload, &invocation)).await;
+            let outcome = timeout(invocation.available, handle(self, &payload, &invocation)).await;
             outcome
                 .expect("Lambda ended the invocation")
                 .expect("a function error would be retried");
