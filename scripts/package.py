@@ -36,7 +36,9 @@ def build(architecture: str) -> bytes:
     target = f"{TARGETS[architecture]}.{GLIBC_CEILING}"
     output = ROOT / "target" / "lambda" / architecture
     command = ["cargo", "lambda", "build", "--release", "--locked", "--bin", "bootstrap"]
-    subprocess.run([*command, "--target", target, "--lambda-dir", output], check=True, cwd=ROOT)
+    # Cargo Lambda's own check would add a missing target to the toolchain without asking.
+    command += ["--skip-target-check", "--target", target, "--lambda-dir", str(output)]
+    subprocess.run(command, check=True, cwd=ROOT)
     return (output / "bootstrap" / "bootstrap").read_bytes()
 
 
@@ -82,13 +84,14 @@ def main() -> None:
     parser.add_argument("architecture", nargs="?", choices=TARGETS)
     chosen = parser.parse_args().architecture
     try:
-        package(chosen or "x86_64")
-        if chosen:
-            return
-        if is_installed(TARGETS["arm64"]):
-            package("arm64")
-        else:
-            print(f"Skipped arm64. To build it: rustup target add {TARGETS['arm64']}")
+        for architecture in [chosen] if chosen else TARGETS:
+            remedy = f"`rustup target add {TARGETS[architecture]}`"
+            if is_installed(TARGETS[architecture]):
+                package(architecture)
+            elif chosen or architecture == "x86_64":
+                raise PackageError(f"building for {architecture} needs {remedy}")
+            else:
+                print(f"Skipped {architecture}, which needs {remedy}")
     except (PackageError, OSError, subprocess.CalledProcessError) as error:
         sys.exit(f"error: {error}")
 
