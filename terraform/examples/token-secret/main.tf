@@ -1,0 +1,65 @@
+# A token Secret that arrives before its ServiceAccount is deleted by Kubernetes, for good.
+#
+# Where the Secret can refer to the account, do that and use no gate. This is for the cases where
+# it cannot: another module, a chart or a controller makes the account. It runs the eks-gate CLI,
+# so it works on any cluster, minikube and kind included.
+
+terraform {
+  required_version = ">= 1.9"
+
+  required_providers {
+    kubernetes = {
+      source  = "hashicorp/kubernetes"
+      version = ">= 3.0"
+    }
+  }
+}
+
+variable "kubeconfig" {
+  description = "Path of the cluster's kubeconfig."
+  type        = string
+  default     = "~/.kube/config"
+}
+
+provider "kubernetes" {
+  config_path = var.kubeconfig
+}
+
+locals {
+  namespace = "default"
+  account   = "deployer"
+}
+
+resource "kubernetes_service_account_v1" "deployer" {
+  metadata {
+    namespace = local.namespace
+    name      = local.account
+  }
+}
+
+resource "terraform_data" "account_exists" {
+  triggers_replace = [local.namespace, local.account]
+
+  # The spec travels in the environment, so the shell never reads a name as code.
+  provisioner "local-exec" {
+    command = "printenv SPEC | eks-gate wait -f -"
+    environment = {
+      KUBECONFIG = pathexpand(var.kubeconfig)
+      SPEC = jsonencode({
+        Timeout = "5m"
+        Checks  = [{ Type = "ServiceAccount", Namespace = local.namespace, Name = local.account }]
+      })
+    }
+  }
+}
+
+resource "kubernetes_secret_v1" "token" {
+  depends_on = [terraform_data.account_exists]
+  type       = "kubernetes.io/service-account-token"
+
+  metadata {
+    namespace   = local.namespace
+    name        = "${local.account}-token"
+    annotations = { "kubernetes.io/service-account.name" = local.account }
+  }
+}

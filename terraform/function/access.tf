@@ -1,0 +1,129 @@
+# The same RBAC as `eks-gate access` derives. A scenario in integration/ compares the two.
+
+locals {
+  pod_identity_rules = [
+    { apiGroups = [""], resources = ["pods"], verbs = ["create"] },
+    {
+      apiGroups     = ["apps"]
+      resources     = ["daemonsets"]
+      resourceNames = ["eks-pod-identity-agent", "eks-pod-identity-agent-hybrid", "eks-pod-identity-agent-hybrid-bottlerocket"]
+      verbs         = ["get"]
+    },
+  ]
+
+  operator_rules = [
+    { apiGroups = [""], resources = ["namespaces", "services"], verbs = ["get", "list"] },
+    { apiGroups = [""], resources = ["pods"], verbs = ["list"] },
+    { apiGroups = ["admissionregistration.k8s.io"], resources = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"], verbs = ["list"] },
+    { apiGroups = ["apiextensions.k8s.io"], resources = ["customresourcedefinitions"], verbs = ["get", "list"] },
+    { apiGroups = ["apiregistration.k8s.io"], resources = ["apiservices"], verbs = ["get", "list"] },
+    { apiGroups = ["apps"], resources = ["daemonsets", "deployments", "statefulsets"], verbs = ["list"] },
+    { apiGroups = ["discovery.k8s.io"], resources = ["endpointslices"], verbs = ["list"] },
+    { nonResourceURLs = ["/metrics", "/metrics/slis"], verbs = ["get"] },
+  ]
+
+  probe_rules = [
+    for parts in [for resource in var.probe_resources : regex("^([^.]+)\\.?(.*)$", resource)] :
+    { apiGroups = [parts[1]], resources = [parts[0]], verbs = ["create"] }
+  ]
+
+  cluster_rules = flatten([
+    [for rule in local.pod_identity_rules : rule if var.allow_pod_identity],
+    [for rule in local.operator_rules : rule if var.allow_operators],
+    local.probe_rules,
+    [for document in var.derived_access.Kubernetes : document.rules if document.kind == "ClusterRole"],
+  ])
+
+  rules_by_namespace = {
+    for document in var.derived_access.Kubernetes : document.metadata.namespace => document.rules if document.kind == "Role"
+  }
+}
+
+# A dry run takes the verb of the real write, so an admission policy refuses the real ones. It is a
+# chart because the Kubernetes provider has no resource for the policy's binding, and
+# kubernetes_manifest would need the cluster to exist at plan time.
+resource "helm_release" "guard" {
+  name      = "${var.name}-guard"
+  namespace = "kube-system"
+  chart     = "${path.module}/guard"
+  values    = [yamlencode({ group = var.name })]
+}
+
+resource "kubernetes_cluster_role_v1" "this" {
+  metadata {
+    name = var.name
+  }
+
+  dynamic "rule" {
+    for_each = local.cluster_rules
+    content {
+      api_groups        = try(rule.value.apiGroups, null)
+      resources         = try(rule.value.resources, null)
+      resource_names    = try(rule.value.resourceNames, null)
+      non_resource_urls = try(rule.value.nonResourceURLs, null)
+      verbs             = rule.value.verbs
+    }
+  }
+}
+
+resource "kubernetes_cluster_role_binding_v1" "this" {
+  # The guard comes before the first permission, and goes after the last.
+  depends_on = [helm_release.guard]
+
+  metadata {
+    name = var.name
+  }
+
+  role_ref {
+    api_group = "rbac.authorization.k8s.io"
+    kind      = "ClusterRole"
+    name      = kubernetes_cluster_role_v1.this.metadata[0].name
+  }
+
+  subject {
+    api_group = "rbac.authorization.k8s.io"
+    kind      = "Group"
+    name      = var.name
+  }
+}
+
+resource "kubernetes_role_v1" "this" {
+  for_each = local.rules_by_namespace
+
+  metadata {
+    namespace = each.key
+    name      = var.name
+  }
+
+  dynamic "rule" {
+    for_each = each.value
+    content {
+      api_groups     = rule.value.apiGroups
+      resources      = rule.value.resources
+      resource_names = rule.value.resourceNames
+      verbs          = rule.value.verbs
+    }
+  }
+}
+
+resource "kubernetes_role_binding_v1" "this" {
+  for_each   = local.rules_by_namespace
+  depends_on = [helm_release.guard]
+
+  metadata {
+    namespace = each.key
+    name      = var.name
+  }
+
+  role_ref {
+    api_group = "rbac.authorization.k8s.io"
+    kind      = "Role"
+    name      = kubernetes_role_v1.this[each.key].metadata[0].name
+  }
+
+  subject {
+    api_group = "rbac.authorization.k8s.io"
+    kind      = "Group"
+    name      = var.name
+  }
+}

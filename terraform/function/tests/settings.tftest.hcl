@@ -1,0 +1,110 @@
+# The settings that the scenarios in integration/ do not apply.
+
+mock_provider "aws" {
+  mock_data "aws_partition" {
+    defaults = { partition = "aws-cn" }
+  }
+  mock_data "aws_region" {
+    defaults = { region = "cn-north-1" }
+  }
+  mock_data "aws_caller_identity" {
+    defaults = { account_id = "111122223333" }
+  }
+  mock_resource "aws_iam_role" {
+    defaults = { arn = "arn:aws-cn:iam::111122223333:role/eks-gate" }
+  }
+  mock_resource "aws_cloudwatch_log_group" {
+    defaults = { arn = "log-group" }
+  }
+}
+mock_provider "helm" {}
+mock_provider "kubernetes" {}
+
+variables {
+  cluster_name = "prod"
+  s3_object    = { bucket = "bucket", key = "eks-gate.zip" }
+}
+
+run "the_role_reaches_one_cluster_and_assumes_nothing" {
+  assert {
+    condition = merge(flatten([
+      for statement in jsondecode(aws_iam_role_policy.this.policy).Statement :
+      [for action in statement.Action : { (action) = one(statement.Resource) }]
+      ])...) == {
+      "eks:DescribeCluster"                = "arn:aws-cn:eks:cn-north-1:111122223333:cluster/prod"
+      "eks:ListPodIdentityAssociations"    = "arn:aws-cn:eks:cn-north-1:111122223333:cluster/prod"
+      "eks:DescribePodIdentityAssociation" = "arn:aws-cn:eks:cn-north-1:111122223333:podidentityassociation/prod/*"
+      "cloudformation:DescribeStacks"      = "arn:aws-cn:cloudformation:cn-north-1:111122223333:stack/*"
+      "lambda:InvokeFunction"              = "arn:aws-cn:lambda:cn-north-1:111122223333:function:eks-gate"
+      "logs:CreateLogStream"               = "log-group:*"
+      "logs:PutLogEvents"                  = "log-group:*"
+    }
+    error_message = "The policy is ${aws_iam_role_policy.this.policy}"
+  }
+
+  assert {
+    condition     = length(aws_lambda_function.this.vpc_config) + length(aws_iam_role_policy_attachment.vpc) == 0
+    error_message = "Nothing asked for a VPC."
+  }
+}
+
+run "a_vpc_and_roles_to_assume" {
+  variables {
+    vpc                 = { subnet_ids = ["subnet-0a"], security_group_ids = ["sg-0b"] }
+    assumable_role_arns = ["arn:aws-cn:iam::444455556666:role/gate"]
+  }
+
+  assert {
+    condition = [
+      for statement in jsondecode(aws_iam_role_policy.this.policy).Statement :
+      statement.Resource if contains(statement.Action, "sts:AssumeRole")
+    ] == [["arn:aws-cn:iam::444455556666:role/gate"]]
+    error_message = "The policy is ${aws_iam_role_policy.this.policy}"
+  }
+
+  assert {
+    condition     = one(aws_lambda_function.this.vpc_config).subnet_ids == toset(["subnet-0a"]) && length(aws_iam_role_policy_attachment.vpc) == 1
+    error_message = "The function needs the subnets, and the right to use them."
+  }
+}
+
+run "wildcards_are_refused" {
+  command = plan
+
+  variables {
+    assumable_role_arns = ["arn:aws-cn:iam::444455556666:role/*"]
+    probe_resources     = ["*.apps"]
+  }
+
+  expect_failures = [var.assumable_role_arns, var.probe_resources]
+}
+
+run "secrets_are_never_probed" {
+  command = plan
+
+  variables {
+    probe_resources = ["secrets"]
+  }
+
+  expect_failures = [var.probe_resources]
+}
+
+run "rbac_is_never_probed" {
+  command = plan
+
+  variables {
+    probe_resources = ["roles.rbac.authorization.k8s.io"]
+  }
+
+  expect_failures = [var.probe_resources]
+}
+
+run "the_code_is_required" {
+  command = plan
+
+  variables {
+    s3_object = null
+  }
+
+  expect_failures = [var.filename]
+}
