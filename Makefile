@@ -16,8 +16,9 @@ export __SAM_CLI_APP_DIR := $(TOOLS)/sam
 # Scenarios spend their time waiting, so more of them run at once than there are cores.
 TEST_THREADS ?= 6
 
-.PHONY: help build demo conformance test rust-test script-test template-test lint rust-lint script-lint \
-	terraform-lint package zip tools clean
+.PHONY: help build demo conformance sam-invoke bench docs package zip tools clean
+.PHONY: test rust-test script-test template-test zip-test install-test
+.PHONY: lint rust-lint script-lint terraform-lint
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -31,7 +32,19 @@ demo: tools-control-plane build ## Play two races on a real API server, without 
 conformance: tools-control-plane build ## Run the gate against the rendered charts in OPERATORS=dir
 	@target/debug/examples/conformance "$${OPERATORS:?name a folder of rendered charts}"
 
-test: rust-test script-test template-test ## Run every test
+sam-invoke: tools-control-plane tools-aws tools-package build ## Run `sam local invoke` on the sandbox; needs Docker
+	sam build
+	@target/debug/examples/sam-invoke .aws-sam/build/template.yaml $(if $(INVOKE_IMAGE),--image $(INVOKE_IMAGE))
+
+bench: tools-control-plane tools-aws tools-bench build ## Measure the gate beside other tools
+	cargo build --locked --release
+	target/debug/examples/bench $(BENCH_ARGS)
+
+docs: build ## Write the generated reference and schema again
+	target/debug/eks-gate schema > docs/eks-gate.schema.json
+	target/debug/eks-gate schema --markdown > docs/reference.md
+
+test: rust-test script-test template-test ## Run every test that needs no release build
 
 rust-test: tools-control-plane tools-aws tools-terraform build
 	cargo test --locked --workspace -- --test-threads $(TEST_THREADS)
@@ -42,6 +55,12 @@ script-test: tools-aws
 template-test: tools-aws
 	cfn-lint cfn-templates/*.yaml cfn-templates/examples/*.yaml
 	sam validate --region us-east-1
+
+zip-test: tools-control-plane tools-aws build zip ## Run the packaged zip under AWS's runtime emulator
+	cargo test --locked --workspace --test scenarios -- --ignored the_packaged_zip
+
+install-test: ## Install the CLI by both routes, and run it outside the checkout
+	scripts/test-install.sh
 
 lint: rust-lint script-lint terraform-lint ## Run the formatters' checks, the linters and the type checkers
 
@@ -63,7 +82,7 @@ package: zip ## Build what is deployed, into dist/
 zip: tools-package ## Build the function's zip alone; ARCHITECTURE=x86_64 or arm64 picks one
 	scripts/package.py $(ARCHITECTURE)
 
-tools: tools-control-plane tools-aws tools-terraform tools-lint tools-package ## Fetch every tool
+tools: tools-control-plane tools-aws tools-terraform tools-lint tools-package ## Fetch the tools for tests, lints and packages
 
 tools-%:
 	@scripts/tools.py $*

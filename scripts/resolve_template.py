@@ -15,7 +15,6 @@ from samcli.yamlhelper import yaml_parse
 
 NO_VALUE = object()
 PSEUDO_PARAMETERS = {
-    "AWS::AccountId": "111122223333",
     "AWS::NoValue": NO_VALUE,
     "AWS::Partition": "aws",
     "AWS::Region": "us-east-1",
@@ -31,7 +30,9 @@ def load(path: Path) -> dict[str, Any]:
 class Stack:
     """A template and the values of its parameters."""
 
-    def __init__(self, template: dict[str, Any], given: dict[str, str]) -> None:
+    def __init__(
+        self, template: dict[str, Any], given: dict[str, str], account: str = "111122223333"
+    ) -> None:
         declared = template["Parameters"]
         for name, value in given.items():
             allowed = declared[name].get("AllowedValues", [value])
@@ -42,6 +43,7 @@ class Stack:
         self.template = template
         self.names = (
             PSEUDO_PARAMETERS
+            | {"AWS::AccountId": account}
             | {name: f"<{name}>" for name in template["Resources"]}
             | {name: value["Default"] for name, value in declared.items() if "Default" in value}
             | given
@@ -100,7 +102,8 @@ class Stack:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("template", type=Path)
-    parser.add_argument("parameters", nargs="*", metavar="NAME=VALUE")
+    parser.add_argument("--account", required=True)
+    parser.add_argument("--parameters", nargs="*", default=[], metavar="NAME=VALUE")
     arguments = parser.parse_args()
     given = dict(parameter.split("=", 1) for parameter in arguments.parameters)
-    print(json.dumps(Stack(load(arguments.template), given).resources()))
+    print(json.dumps(Stack(load(arguments.template), given, arguments.account).resources()))

@@ -23,6 +23,7 @@ mod sandbox;
 mod scenario;
 pub mod stack;
 pub mod support;
+pub mod tooling;
 
 pub use anyhow::Result;
 

@@ -1,0 +1,196 @@
+//! The function module: in the external-dns example, and beside `eks-gate access`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Context;
+use sandbox::cluster::{pod_env, workload};
+use sandbox::support::programs::python;
+use sandbox::tooling::Provisioning;
+use sandbox::{Identity, Kube, Result, Scenario, eventually};
+use serde_json::{Value, json};
+
+use super::Root;
+
+const CREDENTIALS: &str = "AWS_CONTAINER_CREDENTIALS_FULL_URI";
+
+/// There is no network for the real chart, and no kubelet to make its Pod ready.
+const LOCAL_CHART: &str = r#"
+resource "helm_release" "external_dns" {
+  repository = null
+  chart      = "./chart"
+  wait       = false
+}
+"#;
+
+/// Any zip will do for the upload: the sandbox runs the binary that cargo built.
+async fn any_zip(scenario: &Scenario) -> Result<PathBuf> {
+    let pack = ["-m", "zipfile", "-c", "code.zip", ".terraformrc"];
+    scenario.command(python()?).args(pack).succeed().await?;
+    Ok(scenario.folder.path().join("code.zip"))
+}
+
+/// The Pod that the real ReplicaSet controller made for the release as it is now.
+async fn release_pod(scenario: &Scenario, namespace: &str) -> Result<Value> {
+    let owner = format!("/apis/apps/v1/namespaces/{namespace}/replicasets/external-dns");
+    let owner = &scenario.kube.get(&owner).await?["metadata"]["uid"];
+    eventually("the release's Pod", || async {
+        let pods = scenario.kube.get(&format!("/api/v1/namespaces/{namespace}/pods")).await?;
+        let mut pods = pods["items"].as_array().into_iter().flatten();
+        pods.find(|pod| pod["metadata"]["ownerReferences"][0]["uid"] == *owner)
+            .cloned()
+            .context("none")
+    })
+    .await
+}
+
+#[tokio::test]
+async fn external_dns_gets_its_credentials_only_with_the_gate() -> Result<()> {
+    let scenario = Arc::new(Scenario::new("tf-external-dns").await?);
+    let (name, namespace) = (&scenario.namespace, format!("{}-dns", scenario.namespace));
+    let aws = Provisioning::start(&scenario).await?;
+
+    let root = Root { aws_url: aws.url(), ..Root::new(&scenario, "examples/external-dns").await? };
+    let mut replica_set = workload("ReplicaSet", "external-dns");
+    replica_set["spec"]["template"]["spec"]["serviceAccountName"] =
+        "{{ .Values.serviceAccount.name }}".into();
+    root.write_chart(&replica_set)?;
+    root.write("override.tf", LOCAL_CHART)?;
+    root.set_variables(json!({
+        "cluster_name": "prod", "role_arn": scenario.aws.role_arn("external-dns"), "namespace": namespace,
+        "gate_name": name, "gate_zip": any_zip(&scenario).await?,
+    }))?;
+    root.init().await?;
+
+    // Properly ordered, but the webhook has not heard of the association yet.
+    let (gated, ordered) = ("[module.identity_ready]", "[aws_eks_pod_identity_association.this]");
+    root.edit(gated, ordered)?;
+    root.apply()?.arg("-target=helm_release.external_dns").succeed().await?;
+    assert_eq!(pod_env(&release_pod(&scenario, &namespace).await?, CREDENTIALS), None);
+
+    root.edit(ordered, gated)?;
+    let apply = root.apply()?.arg("-replace=helm_release.external_dns").start()?;
+    tokio::select! {
+        waited = apply.stdout.wait_for("aws_lambda_invocation.gate: Still creating") => waited?,
+        _ = apply.stderr.wait_for("Error") => panic!("{}{}", apply.stdout.text(), apply.stderr.text()),
+    }
+    let function = aws.function()?;
+    function.log().wait_for("not-injected").await?;
+    assert!(!apply.stdout.text().contains("external_dns: Creating"), "{}", apply.stdout.text());
+
+    scenario.identity_webhook.learn(&namespace, "external-dns");
+    let apply = apply.finish().await?;
+    assert_eq!(apply.code, Some(0), "{apply:#?}");
+    assert_eq!(root.output("evidence")?, "proven");
+    assert!(pod_env(&release_pod(&scenario, &namespace).await?, CREDENTIALS).is_some());
+
+    // The guard goes in before any permission to write, and out after the last.
+    assert_order(&apply.stdout, "guard: Creation complete", "role_binding_v1");
+    scenario.identity_webhook.forget(&namespace, "external-dns");
+    let destroy = root.apply()?.arg("-destroy").succeed().await?;
+    assert_order(&destroy.stdout, "role_binding_v1", "guard: Destroying");
+    assert_eq!(function.invocations().len(), 1);
+    Ok(())
+}
+
+/// Expects every step of Terraform's that holds `earlier` to precede every one that holds `later`.
+fn assert_order(output: &str, earlier: &str, later: &str) {
+    let steps = output.split_once("\nPlan: ").expect("a plan").1;
+    let (last, first) = (steps.rfind(earlier).expect(earlier), steps.find(later).expect(later));
+    assert!(last < first, "{steps}");
+}
+
+const FUNCTION_ALONE: &str = r#"
+variable "kubeconfig" {}
+variable "name" {}
+variable "zip" {}
+variable "probe_resources" {}
+variable "derived_access" {}
+
+provider "kubernetes" { config_path = var.kubeconfig }
+provider "helm" { kubernetes = { config_path = var.kubeconfig } }
+
+module "eks_gate" {
+  source = "git::file://REPOSITORY//terraform/function"
+
+  name            = var.name
+  cluster_name    = "prod"
+  filename        = var.zip
+  probe_resources = var.probe_resources
+  derived_access  = var.derived_access
+}
+"#;
+
+/// What `eks-gate access` derives for these checks.
+async fn derive(scenario: &Scenario, checks: &[Value]) -> Result<Value> {
+    let (name, spec) = (scenario.namespace.as_str(), scenario.gate(checks.to_vec()).properties());
+    let access = ["access", "-f", "-", "--group", name, "--name", name, "--output", "json"];
+    scenario.cli(&access)?.stdin(spec.to_string()).succeed().await?.json()
+}
+
+/// A role's rules as single permissions, since two roles may group them differently.
+fn permissions(role: &Value) -> BTreeSet<String> {
+    let fields = ["verbs", "apiGroups", "resources", "resourceNames", "nonResourceURLs"];
+    let expand = |rule: &Value| {
+        fields.iter().fold(vec![String::new()], |so_far, field| match rule[field].as_array() {
+            None => so_far,
+            Some(values) => so_far
+                .iter()
+                .flat_map(|it| values.iter().map(move |v| format!("{it} {v}")))
+                .collect(),
+        })
+    };
+    role["rules"].as_array().into_iter().flatten().flat_map(expand).collect()
+}
+
+#[tokio::test]
+async fn the_module_grants_what_the_cli_derives_and_no_real_write() -> Result<()> {
+    let scenario = Arc::new(Scenario::new("tf-access").await?);
+    let (name, aws) = (&scenario.namespace, Provisioning::start(&scenario).await?);
+    let operator = scenario.operator("widgets").install().await?;
+    scenario.service_account("app", None).await?;
+    scenario.associate("app", &scenario.aws.role_arn("app"));
+
+    let probe_resources = json!([format!("widgets.{}", operator.group())]);
+    let mut checks = [
+        operator.operator_check(),
+        json!({"Type": "PodIdentity", "Namespace": name, "ServiceAccount": "app"}),
+        // Not one of the module's own, so it comes through derived_access.
+        json!({"Type": "ServiceAccount", "Namespace": name, "Name": "app", "TokenSecret": "token"}),
+    ];
+    checks[0]["ProbeResources"] = probe_resources.clone();
+
+    let root = Root { aws_url: aws.url(), ..Root::from_git(&scenario, FUNCTION_ALONE).await? };
+    root.set_variables(json!({
+        "name": name, "zip": any_zip(&scenario).await?, "probe_resources": probe_resources,
+        "derived_access": derive(&scenario, &checks[2..]).await?,
+    }))?;
+    root.init().await?;
+    root.apply()?.succeed().await?;
+    // Only the cluster's side can be checked for drift: moto forgets a function's logging settings.
+    let bindings = ["cluster_role_binding", "role_binding"];
+    let bindings = bindings.map(|it| format!("-target=module.eks_gate.kubernetes_{it}_v1.this"));
+    root.terraform(&["plan", "-detailed-exitcode"])?.args(bindings).succeed().await?;
+
+    let derived = derive(&scenario, &checks).await?;
+    let documents = derived["Kubernetes"].as_array().context("no documents")?;
+    assert_eq!(documents.len(), 6);
+    for document in documents {
+        let stored = scenario.kube.read(document).await?;
+        // Through the API server, which fills in the same defaults.
+        let mut twin = document.clone();
+        twin["metadata"]["name"] = "twin".into();
+        let twin = scenario.kube.dry_run(&twin).await?;
+        assert_eq!(permissions(&stored), permissions(&twin));
+        assert_eq!((&stored["spec"], &stored["roleRef"]), (&twin["spec"], &twin["roleRef"]));
+        assert_eq!(stored["subjects"][0]["name"], twin["subjects"][0]["name"]);
+    }
+
+    let gate = scenario.gate(checks[..2].to_vec()).on(&aws.function()?).start()?;
+    gate.opens_with("proven").await?;
+    let member = Kube::connect(scenario.kubeconfig_for(&Identity::group(name))?).await?;
+    let refusal = member.create(&operator.sample()).await.unwrap_err().to_string();
+    assert!(refusal.contains("may only make dry runs"), "{refusal}");
+    Ok(())
+}

@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Installs the CLI by each route in docs/install.md, and uses it away from the checkout.
+# The Git route installs the last commit.
+set -euo pipefail
+
+checkout="$(cd "$(dirname "$0")/.." && pwd)"
+scratch="$(mktemp -d)"
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+install_and_use() {
+  local cli="$scratch/root/bin/eks-gate" status=0
+  rm -rf root
+  # Unoptimised, and in one build folder, so that the dependencies are compiled once.
+  cargo install --locked "$@" --bin eks-gate --root root --debug --target-dir "$checkout/target/install"
+
+  test "$(ls root/bin)" = eks-gate
+  "$cli" --version
+  echo 'Checks: [{Type: Crd, Name: widgets.example.com}]' >spec.yaml
+  "$cli" validate spec.yaml
+  echo 'Checks: [{Type: Crd, Nme: widgets.example.com}]' >spec.yaml
+  "$cli" validate spec.yaml || status=$?
+  test "$status" -eq 2
+  "$cli" schema | python3 -m json.tool >/dev/null
+}
+
+install_and_use --path "$checkout/handler"
+install_and_use --git "file://$checkout" eks-gate
+echo "Both routes gave a working eks-gate."
