@@ -4,6 +4,7 @@
 set -euo pipefail
 
 checkout="$(cd "$(dirname "$0")/.." && pwd)"
+build="$checkout/target/install"
 scratch="$(mktemp -d)"
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
@@ -11,8 +12,9 @@ cd "$scratch"
 install_and_use() {
   local cli="$scratch/root/bin/eks-gate" status=0
   rm -rf root
-  # Unoptimised, and in one build folder, so that the dependencies are compiled once.
-  cargo install --locked "$@" --bin eks-gate --root root --debug --target-dir "$checkout/target/install"
+  # The routes share their compiled dependencies. Cargo would also share the program itself.
+  cargo clean --quiet --manifest-path "$checkout/Cargo.toml" --package eks-gate --target-dir "$build"
+  cargo install --locked "$@" --bin eks-gate --root root --debug --target-dir "$build"
 
   test "$(ls root/bin)" = eks-gate
   "$cli" --version

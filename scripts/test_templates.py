@@ -124,3 +124,13 @@ class Provider(unittest.TestCase):
             if resource["Type"] == "Custom::EksGate"
         }
         self.assertEqual(imports, {export})
+
+    def test_each_example_puts_its_gate_before_the_step_that_races(self):
+        for example, gate, step in [
+            ("operator", "OperatorReady", "SecretStore"),
+            ("pod-identity", "IdentityReady", "Chart"),
+            ("token-secret", "AccountExists", "Token"),
+        ]:
+            resources = load(TEMPLATES / f"examples/{example}.yaml")["Resources"]
+            self.assertEqual(resources[gate]["Type"], "Custom::EksGate")
+            self.assertEqual(resources[step]["DependsOn"], gate)

@@ -68,7 +68,8 @@ impl<'a> Template<'a> {
     async fn step_up_to_least_privilege(&self) -> Result<()> {
         let (scenario, group) = (self.scenario, self.scenario.namespace.as_str());
         let access = scenario.cli(&["access", "--group", group, "--name", group, "-f"])?;
-        scenario.kube.apply_yaml(&access.arg(&self.file).succeed().await?.stdout).await?;
+        let documents = access.arg(&self.file).succeed().await?.stdout;
+        scenario.kubectl(&["apply", "-f", "-"])?.stdin(documents).succeed().await?;
         deploy_provider(scenario, &["ClusterAccess=Rbac"]).await
     }
 }
