@@ -153,7 +153,9 @@ fn receive(request: &Request, events: &Shared<HashMap<String, Event>>) -> Respon
 }
 
 fn check_upload(request: &Request, event: &Value) -> Result<()> {
-    let url = format!("http://{}{}", header(request, "host"), request.uri());
+    // Through a proxy, the request line may name the host too.
+    let target = request.uri().path_and_query().context("the request has no path")?;
+    let url = format!("http://{}{target}", header(request, "host"));
     ensure!(request.method() == Method::PUT, "the method is {}", request.method());
     ensure!(event["ResponseURL"] == url, "the URL was changed to {url}");
     ensure!(

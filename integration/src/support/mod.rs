@@ -7,6 +7,7 @@ pub mod log;
 pub mod pki;
 pub mod process;
 pub mod programs;
+pub mod proxy;
 pub mod random;
 pub mod server;
 pub mod shared;

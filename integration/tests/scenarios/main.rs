@@ -3,13 +3,26 @@
 
 mod authentication;
 mod botocore;
+mod cli;
+mod common;
 mod conformance;
+mod delete;
 mod demo;
 mod emulator;
+mod enforcement;
+mod faults;
+mod invocation;
+mod leaks;
+mod least_privilege;
+mod limits;
+mod long_waits;
 mod pod_identity;
 mod probe_builder;
+mod proxy;
 mod races;
+mod reaching;
 mod reply;
+mod rollback;
 mod staging;
 mod stand_ins;
 mod templates;

@@ -1,0 +1,83 @@
+//! Small things that many stories need.
+
+use std::fmt::Debug;
+
+use anyhow::{Context, ensure};
+use futures::future::try_join_all;
+use sandbox::aws::Role;
+use sandbox::support::server::Server;
+use sandbox::{Identity, Result, Scenario};
+use serde_json::{Value, json};
+
+/// The finding of [`late_check`].
+pub const LATE: &str = "account-missing";
+
+/// A check that waits until [`arrive`].
+pub fn late_check(scenario: &Scenario) -> Value {
+    json!({"Type": "ServiceAccount", "Namespace": scenario.namespace, "Name": "late"})
+}
+
+pub async fn arrive(scenario: &Scenario) -> Result<()> {
+    scenario.service_account("late", None).await.map(drop)
+}
+
+/// Tells `story` for every row at once, for stories that mostly wait. Each may open a scenario of its own.
+pub async fn side_by_side<Row: Debug>(
+    rows: impl IntoIterator<Item = Row>,
+    story: impl AsyncFn(Row) -> Result<()>,
+) -> Result<()> {
+    let tell = async |row| {
+        let label: String = format!("with {row:?}").chars().take(200).collect();
+        story(row).await.context(label)
+    };
+    try_join_all(rows.into_iter().map(tell)).await.map(drop)
+}
+
+/// Gives `story` a short Timeout, and then a long one if a loaded machine did not get through one look in the first.
+pub async fn with_time_to_look(story: impl AsyncFn(&str) -> Result<()>) -> Result<()> {
+    match story("6s").await {
+        Err(error) if format!("{error:#}").contains("[no-answer]") => story("60s").await,
+        outcome => outcome,
+    }
+}
+
+/// Fails unless `text` holds each phrase.
+pub fn mentions(text: &str, phrases: &[&str]) -> Result<()> {
+    for phrase in phrases {
+        ensure!(text.contains(phrase), "{phrase:?} is not in: {text}");
+    }
+    Ok(())
+}
+
+/// Lets the function's role do everything but `action`.
+pub fn deny(scenario: &Scenario, action: &str) {
+    let statements = json!([
+        {"Effect": "Allow", "Action": "*", "Resource": "*"},
+        {"Effect": "Deny", "Action": action, "Resource": "*"},
+    ]);
+    scenario.aws.set_policy(&scenario.aws.function_role(), json!({"Statement": statements}));
+}
+
+/// Leaves the cluster to one role, which the function may assume, and gives its ARN.
+pub fn only_through_a_role(scenario: &Scenario, role: Role) -> String {
+    let (aws, arn) = (&scenario.aws, scenario.aws.role_arn("deployer"));
+    aws.add_role(Role { arn: arn.clone(), trusts: vec![aws.function_role()], ..role });
+    aws.revoke(&aws.function_role());
+    aws.grant(&arn, Identity::Admin);
+    arn
+}
+
+/// A port that closes every connection.
+pub fn dead_end() -> Result<Server> {
+    Server::tcp(|_| async { Ok(()) })
+}
+
+/// Makes DescribeCluster give this server's address.
+pub fn move_endpoint(scenario: &Scenario, server: &Server) {
+    let url = format!("https://{}", server.address());
+    scenario.aws.edit_cluster(|cluster| cluster["endpoint"] = url.into());
+}
+
+pub fn set_cluster_status(scenario: &Scenario, status: &str) {
+    scenario.aws.edit_cluster(|cluster| cluster["status"] = status.into());
+}
