@@ -75,7 +75,7 @@ impl Lookout for Session {
     }
 
     fn take_load(&self) -> u32 {
-        self.scene.borrow().as_ref().map_or(0, |scene| scene.view.api.take_load())
+        self.scene.borrow().as_ref().map_or(0, |scene| scene.take_load())
     }
 
     fn unanswered(&self, index: usize) -> Option<Finding> {

@@ -1,6 +1,6 @@
 //! One cluster, as the EKS API tells of it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
@@ -25,6 +25,7 @@ pub struct Eks {
     config: aws_sdk_eks::config::Builder,
     pub identity: Identity,
     associations: RefCell<HashMap<(String, String), Answered>>,
+    lookups: Cell<u32>,
 }
 
 impl Eks {
@@ -40,6 +41,7 @@ impl Eks {
             identity: Identity::new(aws.clone(), role, region.clone()),
             region,
             associations: RefCell::default(),
+            lookups: Cell::default(),
         })
     }
 
@@ -75,9 +77,15 @@ impl Eks {
         {
             return answer.clone();
         }
+        self.lookups.set(self.lookups.get().saturating_add(1));
         let answer = self.fetch_association(namespace, account).await;
         self.associations.borrow_mut().insert(key, (Instant::now(), answer.clone()));
         answer
+    }
+
+    /// The associations looked up since the last call.
+    pub fn take_lookups(&self) -> u32 {
+        self.lookups.take()
     }
 
     async fn fetch_association(

@@ -9,6 +9,7 @@ use url::{Host, Url};
 use super::platform::Platform;
 use crate::verdict::redact;
 
+const SHORTEST_ATTEMPT: Duration = Duration::from_millis(250);
 const LONGEST_ATTEMPT: Duration = Duration::from_secs(10);
 
 struct Miss {
@@ -36,7 +37,7 @@ pub async fn deliver(
 ) -> Result<(), String> {
     let mut limit = Duration::ZERO;
     let attempt = || {
-        limit = (limit + margin / 8).min(LONGEST_ATTEMPT);
+        limit = (limit + SHORTEST_ATTEMPT.max(margin / 8)).min(LONGEST_ATTEMPT);
         async move {
             let passing = |why: &str| Miss {
                 why: redact::for_display(&why.replace(url, "the URL")),

@@ -25,6 +25,16 @@ pub struct Scene {
     pub eks: Option<(Rc<Eks>, Rc<Description>)>,
 }
 
+impl Scene {
+    /// The work asked for since the last call, counted in requests to the API server.
+    pub fn take_load(&self) -> u32 {
+        // EKS's quota is far smaller than an API server's, and the whole account shares it.
+        const LOOKUP: u32 = 4;
+        self.view.api.take_load()
+            + self.eks.as_ref().map_or(0, |(eks, _)| eks.take_lookups() * LOOKUP)
+    }
+}
+
 impl Link {
     pub async fn scene(&self) -> Result<Scene, Finding> {
         let (api, eks) = match self {
