@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use aws_config::default_provider::region::DefaultRegionChain;
 use aws_config::profile::ProfileFileCredentialsProvider;
 use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
+use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_sdk_lambda::primitives::Blob;
 use aws_sdk_lambda::types::InvocationType;
 use aws_smithy_http_client::proxy::ProxyConfig;
@@ -50,16 +50,21 @@ impl Aws {
             .retry_config(RetryConfig::disabled())
             .timeout_config(TimeoutConfig::builder().operation_timeout(ATTEMPT_TIMEOUT).build());
         if let Some(profile) = profile {
+            loader = loader.profile_name(profile);
+        }
+        let mut config = loader.load().await;
+        if let Some(profile) = profile {
             // As in the AWS CLI, a profile that is asked for outranks keys in the environment.
-            let region = DefaultRegionChain::builder().profile_name(profile).build().region().await;
-            let settings =
-                ProviderConfig::without_region().with_region(region).with_http_client(client);
+            let settings = ProviderConfig::without_region()
+                .with_region(config.region().cloned())
+                .with_http_client(client);
             let credentials = ProfileFileCredentialsProvider::builder()
                 .configure(&settings)
                 .profile_name(profile);
-            loader = loader.profile_name(profile).credentials_provider(credentials.build());
+            let credentials = SharedCredentialsProvider::new(credentials.build());
+            config = config.into_builder().credentials_provider(credentials).build();
         }
-        Self { config: loader.load().await, connector }
+        Self { config, connector }
     }
 
     pub async fn describe_stack(&self, stack_id: &str) -> Result<String, Finding> {
