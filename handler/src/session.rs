@@ -54,12 +54,14 @@ impl Lookout for Session {
         self.checks.iter().map(|(check, _)| (check.label(), check.hold())).collect()
     }
 
-    async fn begin_round(&self) -> Result<(), Finding> {
+    async fn begin_round(&self, is_routine: bool) -> Result<(), Finding> {
         self.scene.take();
-        match self.link.scene().await {
-            Ok(scene) => self.scene.replace(Some(Rc::new(scene))),
+        let scene = match self.link.scene().await {
+            Ok(scene) => scene,
             Err(finding) => return Err(self.link.consider(finding).await),
         };
+        scene.view.api.pace.limit(is_routine);
+        self.scene.replace(Some(Rc::new(scene)));
         Ok(())
     }
 

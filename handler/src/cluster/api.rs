@@ -14,6 +14,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 
+use super::pace::Pace;
 use super::transport::{Sender, Transport};
 use super::{Connection, Path};
 use crate::rules::crd::Definition;
@@ -54,7 +55,7 @@ pub struct Api {
     bearer: RefCell<Option<HeaderValue>>,
     idle: RefCell<Vec<Sender>>,
     turn: Cell<usize>,
-    load: Cell<u32>,
+    pub pace: Pace,
     pub(super) definitions: RefCell<BTreeMap<String, Rc<Definition>>>,
 }
 
@@ -86,22 +87,13 @@ impl Api {
             bearer: RefCell::default(),
             idle: RefCell::default(),
             turn: Cell::default(),
-            load: Cell::default(),
+            pace: Pace::default(),
             definitions: RefCell::default(),
         })
     }
 
     pub fn use_token(&self, token: &str) {
         self.bearer.replace(HeaderValue::try_from(format!("Bearer {token}")).ok());
-    }
-
-    /// The work asked of the server since the last call, counted in ordinary requests.
-    pub fn take_load(&self) -> u32 {
-        self.load.take()
-    }
-
-    pub(super) fn add_load(&self, requests: u32) {
-        self.load.set(self.load.get().saturating_add(requests));
     }
 
     /// A new connection, which may reach any API server. The address is chosen at the call, so

@@ -103,7 +103,7 @@ impl Connection<'_> {
         each_line: impl FnMut(&str),
     ) -> Result<(), Finding> {
         if path.without_query() == "/metrics" {
-            self.api.add_load(METRICS_LOAD);
+            self.api.pace.add_load(METRICS_LOAD);
         }
         let mut lines = Lines { unfinished: Vec::new(), each_line };
         match self.send(path, "text/plain", None, &mut lines).await? {
@@ -139,7 +139,7 @@ impl Connection<'_> {
         let request = request.map_err(|error| trouble(&format!("was not asked for: {error}")))?;
         let request = self.api.address(request).await?;
 
-        self.api.add_load(1);
+        self.api.pace.admit().await;
         let limit = if write.is_some() { WRITE_TIMEOUT } else { READ_TIMEOUT };
         let outcome = tokio::time::timeout(limit, self.exchange(request, sink)).await;
         let outcome = outcome.map_err(|_| trouble(&format!("timed out after {limit:?}")))?;

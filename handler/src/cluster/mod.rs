@@ -4,6 +4,7 @@ mod api;
 mod connection;
 mod definitions;
 mod discovery;
+mod pace;
 mod path;
 mod transport;
 mod view;

@@ -30,7 +30,7 @@ impl Scene {
     pub fn take_load(&self) -> u32 {
         // EKS's quota is far smaller than an API server's, and the whole account shares it.
         const LOOKUP: u32 = 4;
-        self.view.api.take_load()
+        self.view.api.pace.take_load()
             + self.eks.as_ref().map_or(0, |(eks, _)| eks.take_lookups() * LOOKUP)
     }
 }

@@ -36,8 +36,14 @@ impl Standing {
     }
 
     pub async fn still_holds(&self, api: &Api) -> bool {
-        Instant::now() < self.until
-            && timeout(PATIENCE, self.sign.shows(api)).await.map_or(true, |shows| shows == Ok(true))
+        if Instant::now() >= self.until {
+            return false;
+        }
+        let shows = timeout(PATIENCE, self.sign.shows(api)).await.unwrap_or(Ok(true));
+        if shows == Ok(false) {
+            api.pace.limit(false);
+        }
+        shows == Ok(true)
     }
 }
 

@@ -18,7 +18,8 @@ use crate::verdict::{Cause, Finding, Look};
 const SWEEP: usize = 30;
 /// Each retry is another chance to miss, so a subject that has flapped must pass twice as many.
 const WARY_SWEEP: usize = 60;
-const SIDE_BY_SIDE: usize = 10;
+/// A wary sweep is likely to fail, so it goes in waves and stops early.
+const WARY_WAVE: usize = 10;
 /// A failure this soon after a mixed sweep is taken for the same trouble.
 const MIXED_LIFETIME: Duration = Duration::from_secs(45);
 
@@ -130,16 +131,18 @@ impl Sweeps {
         api: &'a Api,
         probe: impl AsyncFn(Connection<'a>) -> Result<(), Finding>,
     ) -> Result<(), Finding> {
-        let size = if self.is_wary.get() { WARY_SWEEP } else { SWEEP };
-        for wave in 1..=size / SIDE_BY_SIDE {
-            let connections: Vec<_> = (0..SIDE_BY_SIDE).map(|_| api.connect()).collect();
+        let (size, width) =
+            if self.is_wary.get() { (WARY_SWEEP, WARY_WAVE) } else { (SWEEP, SWEEP) };
+        api.pace.limit(false);
+        for wave in 1..=size / width {
+            let connections: Vec<_> = (0..width).map(|_| api.connect()).collect();
             let probes =
                 connections.into_iter().map(async |connection| probe(connection.await?).await);
             let failures: Vec<_> =
                 join_all(probes).await.into_iter().filter_map(Result::err).collect();
             if let Some(first) = failures.first() {
                 // The probe that came before the sweep counts too.
-                let (failed, sent) = (failures.len(), wave * SIDE_BY_SIDE + 1);
+                let (failed, sent) = (failures.len(), wave * width + 1);
                 self.mixed.replace(Some(Mixed {
                     cause: first.cause,
                     failed,

@@ -34,8 +34,9 @@ pub trait Lookout {
     /// Each check's label, and its default for `StableFor`.
     fn checks(&self) -> Vec<(String, Duration)>;
 
-    /// Forgets the last round's reads. Fails if the cluster cannot be found.
-    fn begin_round(&self) -> impl Future<Output = Result<(), Finding>>;
+    /// Forgets the last round's reads. A round `is_routine` if nothing suggests that it will end
+    /// the wait. Fails if the cluster cannot be found.
+    fn begin_round(&self, is_routine: bool) -> impl Future<Output = Result<(), Finding>>;
 
     fn look(&self, check: usize) -> impl Future<Output = Look>;
 
@@ -120,10 +121,11 @@ impl<L: Lookout> Wait<L> {
 
     async fn rounds(&mut self, mut observe: impl FnMut(usize, &Verdict, bool)) {
         let mut batch: Vec<usize> = (0..self.tracks.len()).collect();
+        let mut is_routine = false;
         loop {
             let began = self.clock.elapsed();
             let was_ready = self.ready_count();
-            let is_blind = self.round(&batch, &mut observe).await;
+            let is_blind = self.round(&batch, is_routine, &mut observe).await;
 
             // Only a round that saw every check can show them ready at the same time.
             self.is_open =
@@ -147,6 +149,7 @@ impl<L: Lookout> Wait<L> {
                 next = next.min(all_held);
             }
             sleep_until(self.clock.at(next)).await;
+            is_routine = !has_progress && self.ready_count() < self.tracks.len();
             batch = self.next_batch(if has_progress { SIDE_BY_SIDE } else { 1 });
         }
     }
@@ -155,6 +158,7 @@ impl<L: Lookout> Wait<L> {
     async fn round(
         &mut self,
         batch: &[usize],
+        is_routine: bool,
         observe: &mut impl FnMut(usize, &Verdict, bool),
     ) -> bool {
         let Self { lookout, terms, clock, tracks, .. } = self;
@@ -170,7 +174,7 @@ impl<L: Lookout> Wait<L> {
             observe(index, verdict, has_changed);
             matches!(verdict, Verdict::Failed(_))
         };
-        if let Err(finding) = lookout.begin_round().await {
+        if let Err(finding) = lookout.begin_round(is_routine).await {
             everything.for_each(|index| _ = record(index, clock.elapsed(), Err(finding.clone())));
             return true;
         }

@@ -58,7 +58,7 @@ impl Lookout for Scripted {
         (0..self.scripts.len()).map(|n| (format!("Check {n}"), Duration::from_secs(2))).collect()
     }
 
-    async fn begin_round(&self) -> Result<(), Finding> {
+    async fn begin_round(&self, _: bool) -> Result<(), Finding> {
         Ok(())
     }
 
