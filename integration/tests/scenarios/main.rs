@@ -3,6 +3,7 @@
 
 mod authentication;
 mod botocore;
+mod checks;
 mod cli;
 mod common;
 mod conformance;
