@@ -3,6 +3,7 @@
 mod doctor;
 mod kubeconfigs;
 mod offline;
+mod profiles;
 mod progress;
 mod wait;
 
