@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 
 use super::{Form, Path, View};
@@ -11,7 +12,7 @@ use crate::rules::kinds::{GroupResource, Served};
 use crate::rules::labels::{Metadata, Stub};
 use crate::verdict::Finding;
 
-const WHOLE_PAGE_SIZE: usize = 10;
+const SIDE_BY_SIDE: usize = 8;
 /// Even metadata can be large: `kubectl apply` keeps a copy of the whole CRD in an annotation.
 const STUB_PAGE_SIZE: usize = 100;
 
@@ -39,19 +40,9 @@ impl View {
                 .api
                 .list_by(STUB_PAGE_SIZE, usize::MAX, &collection(), Form::MetadataList)
                 .await?;
-            let unknown = stubs.iter().filter(|stub| self.known(&stub.metadata).is_none()).count();
-            if unknown > stubs.len() / WHOLE_PAGE_SIZE {
-                let all = self
-                    .api
-                    .list_by(WHOLE_PAGE_SIZE, usize::MAX, &collection(), Form::Whole)
-                    .await?;
-                return Ok(all.into_iter().map(|definition| self.remember(definition)).collect());
-            }
-            let mut all = Vec::new();
-            for stub in &stubs {
-                all.extend(self.current(&stub.metadata).await?);
-            }
-            Ok(all)
+            // One by one, so that what has been read is kept if a later read fails.
+            let reads = futures::stream::iter(&stubs).map(|stub| self.current(&stub.metadata));
+            reads.buffered(SIDE_BY_SIDE).try_filter_map(async |found| Ok(found)).try_collect().await
         })
         .await
     }
