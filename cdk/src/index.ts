@@ -1,0 +1,4 @@
+export * from './check';
+export * from './check-options';
+export * from './gate';
+export * from './options';

@@ -1,0 +1,234 @@
+import type { Duration, aws_ec2, aws_iam, aws_lambda, aws_logs, interfaces } from 'aws-cdk-lib';
+import type { IConstruct } from 'constructs';
+import type { Check } from './check';
+import type { Workloads } from './check-options';
+
+/** How the function's role gets into the cluster. */
+export enum GateAccess {
+  /** An access entry, and RBAC. The cluster's authentication mode must include `API`. */
+  ACCESS_ENTRY = 'ACCESS_ENTRY',
+  /** A line in the `aws-auth` ConfigMap, and RBAC. Only for an `aws-eks` cluster that this app creates. */
+  AWS_AUTH = 'AWS_AUTH',
+  /** RBAC alone. You map the role to `kubernetesGroup`. */
+  RBAC_ONLY = 'RBAC_ONLY',
+  /** Nothing. The role already has what `eks-gate access` prints. */
+  NONE = 'NONE',
+}
+
+/**
+ * Settings of the one function that all gates of a cluster and stack share.
+ *
+ * Set each on any one of those gates. Two different values are an error.
+ */
+export interface FunctionOptions {
+  /**
+   * `PROVIDED_AL2` or `PROVIDED_AL2023`.
+   *
+   * @default Runtime.PROVIDED_AL2
+   */
+  readonly runtime?: aws_lambda.Runtime;
+
+  /**
+   * The function's architecture.
+   *
+   * @default Architecture.X86_64
+   */
+  readonly architecture?: aws_lambda.Architecture;
+
+  /**
+   * Your own build of `bootstrap`.
+   *
+   * @default - the build in this package
+   */
+  readonly code?: aws_lambda.Code;
+
+  /**
+   * An existing execution role. It is given the function's IAM permissions unless it is immutable.
+   *
+   * @default - a new role
+   */
+  readonly role?: aws_iam.IRole;
+
+  /**
+   * How the role gets into the cluster. An imported `aws-eks` cluster does not tell its authentication mode, so there
+   * you must say.
+   *
+   * @default - `NONE` if `role` is given or every gate assumes a role; otherwise what the cluster's mode allows
+   */
+  readonly access?: GateAccess;
+
+  /**
+   * The Kubernetes group that RBAC is granted to. Its members can no longer write anything but dry runs.
+   *
+   * @default - a name unique to the stack
+   */
+  readonly kubernetesGroup?: string;
+
+  /**
+   * Whether the function runs in a VPC.
+   *
+   * @default - true if kubectl does, or if `vpc`, `vpcSubnets` or `securityGroups` is given
+   */
+  readonly placeInVpc?: boolean;
+
+  /**
+   * The VPC to run in.
+   *
+   * @default - the cluster's
+   */
+  readonly vpc?: aws_ec2.IVpc;
+
+  /**
+   * The subnets to run in. They need NAT, or endpoints for S3, EKS, STS, Lambda and CloudFormation.
+   *
+   * @default - those that kubectl uses, or else the VPC's private subnets
+   */
+  readonly vpcSubnets?: aws_ec2.SubnetSelection;
+
+  /**
+   * Security groups that the cluster admits on port 443.
+   *
+   * @default - those that kubectl uses, or else the cluster's own
+   */
+  readonly securityGroups?: aws_ec2.ISecurityGroup[];
+
+  /**
+   * Where the function logs.
+   *
+   * @default - a new group that keeps a month and outlives the stack, so that a failed first deploy can be read
+   */
+  readonly logGroup?: aws_logs.ILogGroup;
+
+  /**
+   * How much the function logs.
+   *
+   * @default ApplicationLogLevel.INFO
+   */
+  readonly logLevel?: aws_lambda.ApplicationLogLevel;
+}
+
+/** How a gate waits, and as whom. */
+export interface WaitOptions extends FunctionOptions {
+  /**
+   * The whole wait, at most 55 minutes.
+   *
+   * @default Duration.minutes(10)
+   */
+  readonly timeout?: Duration;
+
+  /**
+   * How long a check must stay ready.
+   *
+   * @default - 2 seconds; 5 for identity checks
+   */
+  readonly stableFor?: Duration;
+
+  /**
+   * Keep waiting where the gate would open as `observed`.
+   *
+   * @default false
+   */
+  readonly requireProof?: boolean;
+
+  /**
+   * A role to assume for EKS and the cluster. The function may assume no other.
+   *
+   * @default - the function's own role
+   */
+  readonly assumeRole?: interfaces.aws_iam.IRoleRef;
+
+  /**
+   * The external id that `assumeRole` demands.
+   *
+   * @default - none
+   */
+  readonly externalId?: string;
+
+  /**
+   * The cluster's Region.
+   *
+   * @default - the stack's
+   */
+  readonly region?: string;
+}
+
+/** What any single gate takes. */
+export interface GateOptions extends WaitOptions {
+  /**
+   * A value whose change runs the gate again, beside the changes that the gate notices by itself.
+   *
+   * @default - none
+   */
+  readonly trigger?: string;
+
+  /**
+   * Awaited when the gate is deleted, so that dependants can drain before their operator goes. Never fails the delete.
+   *
+   * @default - none
+   */
+  readonly deleteChecks?: Check[];
+}
+
+/** Properties of an `EksGate`. */
+export interface EksGateProps extends GateOptions {
+  /** A cluster of `aws-eks` or `aws-eks-v2`, created or imported. */
+  readonly cluster: interfaces.aws_eks.IClusterRef;
+
+  /** What must be ready, all at the same time. */
+  readonly checks: Check[];
+}
+
+/** Options of `EksGate.after`. */
+export interface AfterOptions extends GateOptions {
+  /**
+   * The cluster.
+   *
+   * @default - the one that the upstream construct was made for
+   */
+  readonly cluster?: interfaces.aws_eks.IClusterRef;
+
+  /**
+   * After a chart or an add-on: which workloads must have rolled out.
+   *
+   * @default Workloads.SERVING
+   */
+  readonly workloads?: Workloads;
+
+  /**
+   * After a chart or an add-on: how many webhooks to wait for, if it registers them at run time.
+   *
+   * @default - those that exist
+   */
+  readonly minWebhooks?: number;
+
+  /**
+   * After a chart or an add-on: what to probe with.
+   *
+   * @default - inferred from the manifests that wait for the gate
+   */
+  readonly probeResources?: string[];
+
+  /**
+   * After an add-on: the namespace that it installs into.
+   *
+   * @default - known for a few add-ons; see `Check.addon`
+   */
+  readonly namespace?: string;
+
+  /**
+   * After a service account or an association: refuse its Pods unless credentials were injected.
+   *
+   * @default false
+   */
+  readonly enforce?: boolean;
+}
+
+/** Options of `EksGate.guard`. */
+export interface GuardOptions extends WaitOptions {
+  /**
+   * Constructs to leave alone: nothing in them gets a gate, and no gate waits on their account.
+   *
+   * @default - none
+   */
+  readonly exclude?: IConstruct[];
+}

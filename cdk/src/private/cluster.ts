@@ -1,0 +1,135 @@
+// What aws-eks, aws-eks-v2 and their imported clusters will tell, behind one face.
+
+import { type CfnResource, Stack, aws_eks, aws_eks_v2, type aws_ec2, type interfaces } from 'aws-cdk-lib';
+import type { Construct, IConstruct } from 'constructs';
+import { resourcesIn } from './graph';
+import { type Properties, digest, isRecord, propertiesOf, textOf } from './template';
+
+export type ClusterRef = interfaces.aws_eks.IClusterRef;
+
+export interface Placement {
+  readonly subnetIds: string[];
+  readonly securityGroupIds: string[];
+}
+
+/** Imported clusters throw from the getters of whatever they were not told. */
+function attempt<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
+function isL2(construct: IConstruct): construct is ClusterRef {
+  return 'clusterRef' in construct && 'addHelmChart' in construct;
+}
+
+export class Cluster {
+  public readonly name: string;
+  public readonly stack: Stack;
+  /** Stands for the cluster in logical ids. Changing how it is made replaces every user's function. */
+  public readonly key: string;
+
+  private readonly v1?: aws_eks.ICluster;
+  private readonly v2?: aws_eks_v2.ICluster;
+  /** The cluster's own properties, if this app creates it. */
+  private readonly config?: Properties;
+
+  public constructor(public readonly construct: ClusterRef) {
+    this.name = construct.clusterRef.clusterName;
+    this.stack = Stack.of(construct);
+    this.key = digest(/^[\w-]+$/.test(this.name) ? this.name : construct.node.path, 8).toUpperCase();
+    if (isL2(construct) && 'kubectlRole' in construct) {
+      this.v1 = construct as aws_eks.ICluster;
+    } else if (isL2(construct)) {
+      this.v2 = construct as aws_eks_v2.ICluster;
+    }
+    const resource = resourcesIn(construct).find(({ cfnResourceType }) =>
+      ['AWS::EKS::Cluster', 'Custom::AWSCDK-EKS-Cluster'].includes(cfnResourceType),
+    );
+    const properties = resource && propertiesOf(resource);
+    this.config = isRecord(properties?.Config) ? properties.Config : properties;
+  }
+
+  /** Whether access entries work, if that is known. */
+  public get hasAccessEntries(): boolean | undefined {
+    if (!this.config) {
+      return this.v2 ? true : undefined;
+    }
+    const access = this.config.accessConfig;
+    return isRecord(access) && String(access.authenticationMode).startsWith('API');
+  }
+
+  /** The cluster, if this app writes its aws-auth ConfigMap or could. */
+  public get awsAuthOwner(): aws_eks.Cluster | undefined {
+    const owner = this.config && (this.v1 as aws_eks.Cluster | undefined);
+    return owner?.authenticationMode === aws_eks.AuthenticationMode.API ? undefined : owner;
+  }
+
+  /** Whether a function outside the VPC is known to be shut out. */
+  public get isPrivate(): boolean {
+    const network = this.config?.resourcesVpcConfig;
+    if (!isRecord(network)) {
+      return false;
+    }
+    const cidrs = network.publicAccessCidrs;
+    const restricted = Array.isArray(cidrs) && cidrs.length > 0 && !cidrs.includes('0.0.0.0/0');
+    return network.endpointPublicAccess === false || restricted;
+  }
+
+  /** Whether the cluster is known to predate ValidatingAdmissionPolicy, which came with 1.30. */
+  public get lacksAdmissionPolicies(): boolean {
+    return /^1\.[12]\d$/.test(String(this.config?.version));
+  }
+
+  public get hasKubectl(): boolean {
+    return Boolean(this.v1?.kubectlRole ?? this.v1?.kubectlProvider ?? this.v2?.kubectlProvider);
+  }
+
+  public get vpc(): aws_ec2.IVpc | undefined {
+    return attempt(() => (this.v1 ?? this.v2)?.vpc);
+  }
+
+  public get securityGroupId(): string | undefined {
+    return attempt(() => (this.v1 ?? this.v2)?.clusterSecurityGroupId);
+  }
+
+  /** Where kubectl runs, if that is in a VPC. */
+  public get kubectlPlacement(): Placement | undefined {
+    if (this.v1?.kubectlPrivateSubnets) {
+      const group = this.v1.kubectlSecurityGroup?.securityGroupId;
+      const subnetIds = this.v1.kubectlPrivateSubnets.map((subnet) => subnet.subnetId);
+      return { subnetIds, securityGroupIds: group ? [group] : [] };
+    }
+    const provider = this.v2?.kubectlProvider;
+    const handler = provider && resourcesIn(provider).find((r) => r.cfnResourceType === 'AWS::Lambda::Function');
+    return handler && (propertiesOf(handler).vpcConfig as Placement | undefined);
+  }
+
+  /** Applies objects with the cluster's own kubectl. */
+  public apply(scope: Construct, id: string, manifest: Properties[]): Construct {
+    const props = { manifest, overwrite: true, prune: false };
+    if (this.v1) {
+      return new aws_eks.KubernetesManifest(scope, id, { ...props, cluster: this.v1 });
+    }
+    return new aws_eks_v2.KubernetesManifest(scope, id, { ...props, cluster: this.construct as aws_eks_v2.ICluster });
+  }
+}
+
+/** The cluster that a step was made for. Steps keep only its name. */
+export function clusterOf(step: CfnResource): ClusterRef {
+  const name = textOf(step, 'ClusterName');
+  const nearestFirst = step.node.scopes.reverse();
+  for (const scope of nearestFirst) {
+    const matches = scope.node
+      .findAll()
+      .filter(isL2)
+      .filter((cluster) => cluster.clusterRef.clusterName === name);
+    const best = matches.find((cluster) => new Cluster(cluster).hasKubectl) ?? matches[0];
+    if (best) {
+      return best;
+    }
+  }
+  throw new Error(`Cannot tell which cluster ${step.node.path} belongs to. Pass \`cluster\`.`);
+}

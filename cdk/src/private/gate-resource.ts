@@ -1,0 +1,139 @@
+import { CfnResource, Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { Construct, type IConstruct } from 'constructs';
+import type { GateOptions, WaitOptions } from '../options';
+import { Cluster, type ClusterRef } from './cluster';
+import { resourcesIn } from './graph';
+import type { BoundCheck, CheckSource } from './spec';
+
+const DEFAULT_TIMEOUT_SECONDS = 600;
+const MAX_TIMEOUT_SECONDS = 55 * 60;
+// Time for the function to start and to reply, so that its reason arrives before CloudFormation gives up.
+const REPLY_SECONDS = 60;
+const MAX_CHECKS = 500;
+
+export interface GateResourceProps {
+  readonly cluster: ClusterRef;
+  readonly options: GateOptions;
+  readonly checks: CheckSource[];
+  readonly deleteChecks?: CheckSource[];
+  /** Made by `guard`, which cannot know whether a chart has any webhook. */
+  readonly speculative?: boolean;
+}
+
+/** A `Custom::EksGate`. The planner fills in its function, checks and trigger. */
+export class GateResource extends CfnResource {
+  public readonly owner: Construct;
+  public readonly cluster: Cluster;
+  public readonly options: GateOptions;
+  public readonly speculative: boolean;
+  /** The one manifest that this gate speaks for. */
+  public readonly consumer?: CfnResource;
+  public checks: BoundCheck[] = [];
+  public deleteChecks: BoundCheck[] = [];
+
+  private readonly props: GateResourceProps;
+
+  public constructor(owner: Construct, props: GateResourceProps) {
+    const { options } = props;
+    const cluster = new Cluster(props.cluster);
+    checkTimes(owner, options);
+    // A ServiceToken cannot change. With the key in its id, a gate is replaced whenever its function is.
+    super(owner, cluster.key, {
+      type: 'Custom::EksGate',
+      properties: {
+        ServiceTimeout: Math.ceil(secondsOf(options.timeout) ?? DEFAULT_TIMEOUT_SECONDS) + REPLY_SECONDS,
+        ClusterName: cluster.name,
+        Timeout: format(options.timeout),
+        StableFor: format(options.stableFor),
+        RequireProof: options.requireProof,
+        AssumeRoleArn: options.assumeRole?.roleRef.roleArn,
+        ExternalId: options.externalId,
+        Region: options.region,
+      },
+    });
+    this.owner = owner;
+    this.cluster = cluster;
+    this.options = options;
+    this.props = props;
+    this.speculative = props.speculative ?? false;
+    owner.node.defaultChild = this;
+    this.applyRemovalPolicy(RemovalPolicy.DESTROY);
+    this.node.addDependency(...props.checks.flatMap((source) => source.upstream));
+
+    const [consumer, ...others] = new Set(props.checks.flatMap((source) => source.consumer ?? []));
+    if (others.length > 0) {
+      throw new Error(`${owner.node.path} checks several manifests, and one may need another. Give each its own gate.`);
+    }
+    if (consumer && Stack.of(consumer) !== this.stack) {
+      throw new Error(
+        `${owner.node.path} must be in ${Stack.of(consumer).node.path}, with the manifest that it checks.`,
+      );
+    }
+    this.consumer = consumer;
+  }
+
+  /** The resources that the checks were made from. */
+  public get subjects(): CfnResource[] {
+    return this.props.checks.flatMap((source) => source.upstream.flatMap(resourcesIn));
+  }
+
+  /** Reads the checks off their constructs. */
+  public bind(): void {
+    this.checks = this.props.checks.flatMap((source) => source.bind(this.owner));
+    this.deleteChecks = this.props.deleteChecks?.flatMap((source) => source.bind(this.owner)) ?? [];
+    if (this.checks.length === 0) {
+      throw new Error(
+        `${this.owner.node.path}: the manifest has no CRD or workload. Name the checks with \`new EksGate\`.`,
+      );
+    }
+    if (Math.max(this.checks.length, this.deleteChecks.length) > MAX_CHECKS) {
+      throw new Error(`${this.owner.node.path} has more than ${String(MAX_CHECKS)} checks. Split it.`);
+    }
+    // Without this, a gate would wait for a chart that its condition left out.
+    const subject = [this.consumer, ...this.subjects].find((r) => r?.stack === this.stack && r.cfnOptions.condition);
+    this.cfnOptions.condition ??= subject?.cfnOptions.condition;
+  }
+}
+
+function secondsOf(duration?: Duration): number | undefined {
+  if (duration?.isUnresolved()) {
+    throw new Error('`timeout` and `stableFor` must be known at synth. Pass a Duration made from a plain number.');
+  }
+  return duration && duration.toMilliseconds() / 1000;
+}
+
+function format(duration?: Duration): string | undefined {
+  const seconds = secondsOf(duration);
+  return seconds === undefined ? undefined : `${String(Math.ceil(seconds))}s`;
+}
+
+export function checkTimes(scope: IConstruct, options: WaitOptions): void {
+  const timeout = Math.ceil(secondsOf(options.timeout) ?? DEFAULT_TIMEOUT_SECONDS);
+  if (timeout < 1 || timeout > MAX_TIMEOUT_SECONDS) {
+    throw new Error(`${scope.node.path}: \`timeout\` must be between 1 second and 55 minutes.`);
+  }
+  if (Math.ceil(secondsOf(options.stableFor) ?? 0) >= timeout) {
+    const limit = Duration.seconds(timeout).toHumanString();
+    throw new Error(`${scope.node.path}: \`stableFor\` must be less than \`timeout\`, which is ${limit}.`);
+  }
+  if (options.externalId && !options.assumeRole) {
+    throw new Error(`${scope.node.path}: \`externalId\` needs \`assumeRole\`.`);
+  }
+}
+
+/** The scope of everything that this library adds to a stack. Nothing of the user's depends on it as a whole. */
+export function homeIn(stack: Stack): Construct {
+  const home = stack.node.tryFindChild('@EksGate');
+  return home instanceof Construct ? home : new Construct(stack, '@EksGate');
+}
+
+/**
+ * Where the gate for a construct goes.
+ *
+ * Not beneath that construct: all its dependants would then wait, even a node group or an account that its Pods need.
+ */
+export function placeFor(subject: IConstruct, role: 'Ready' | 'Admitted'): { scope: Construct; id: string } {
+  const stack = Stack.of(subject);
+  const path = subject.node.scopes.slice(stack.node.scopes.length).map(({ node }) => node.id);
+  return { scope: homeIn(stack), id: `${path.join(':').replace(/(:(Resource|Default))+$/, '')}:${role}` };
+}

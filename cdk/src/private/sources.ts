@@ -1,0 +1,173 @@
+// Checks that are read off other constructs.
+
+import { type CfnResource, Token } from 'aws-cdk-lib';
+import type { IConstruct } from 'constructs';
+import {
+  type AddonCheckOptions,
+  type EnforceOptions,
+  type OperatorCheckOptions,
+  type ProbeOptions,
+  type ReleaseOptions,
+  Workloads,
+} from '../check-options';
+import { objectsCheck } from './copy';
+import { isCrd, isOffLimits, splitResource } from './kinds';
+import { type KubernetesObject, objectsOf } from './objects';
+import { knownProbes } from './probes';
+import type { CheckSource, CheckSpec, OperatorSpec } from './spec';
+import { isAccount, stepOf, stepsIn } from './steps';
+import { joinedParts, resolve, textOf } from './template';
+
+const ADDON_NAMESPACES = new Map([
+  ['adot', 'opentelemetry-operator-system'],
+  ['amazon-cloudwatch-observability', 'amazon-cloudwatch'],
+  ['cert-manager', 'cert-manager'],
+]);
+
+// These share kube-system, so one object stands for each.
+const ADDON_OBJECTS = new Map<string, CheckSpec>([
+  ['eks-pod-identity-agent', named('apps/v1', 'DaemonSet', 'eks-pod-identity-agent', 'kube-system')],
+  ['metrics-server', named('apiregistration.k8s.io/v1', 'APIService', 'v1beta1.metrics.k8s.io')],
+]);
+
+function named(apiVersion: string, kind: string, name?: string, namespace?: string): CheckSpec {
+  return { Type: 'Resource', ApiVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name };
+}
+
+export function probeResourcesOf({ probeResources = [] }: ProbeOptions): string[] | undefined {
+  for (const name of probeResources) {
+    const { group, plural } = splitResource(name);
+    if (Token.isUnresolved(name) || !/^[a-z][a-z0-9.-]*$/.test(name)) {
+      throw new Error(`\`probeResources\` takes names like pods or issuers.cert-manager.io, and ${name} is not one.`);
+    }
+    if (isOffLimits(group, plural)) {
+      throw new Error(
+        `A gate never probes with ${name}, since that right could not be confined. Name another resource.`,
+      );
+    }
+  }
+  return probeResources.length > 0 ? probeResources : undefined;
+}
+
+export function operatorSpec(options: OperatorCheckOptions): OperatorSpec {
+  return {
+    Type: 'Operator',
+    Namespace: options.namespace,
+    Release: options.release,
+    Workloads: options.workloads,
+    MinWebhooks: options.minWebhooks,
+    ProbeResources: probeResourcesOf(options),
+  };
+}
+
+export function chartSource(chart: CfnResource, options: ReleaseOptions): CheckSource {
+  return {
+    upstream: [chart],
+    bind: () => {
+      const namespace = textOf(chart, 'Namespace') ?? 'default';
+      const spec = operatorSpec({ ...options, namespace, release: textOf(chart, 'Release') });
+      const name = textOf(chart, 'Chart') ?? '';
+      const values = joinedParts(resolve(chart, textOf(chart, 'Values')).value).filter(
+        (part) => typeof part === 'string',
+      );
+      return [{ spec, chart: name, knownProbes: knownProbes(name, values.join('')) }];
+    },
+  };
+}
+
+export function isKnownAddon(addon: CfnResource): boolean {
+  const name = textOf(addon, 'AddonName') ?? '';
+  return ADDON_NAMESPACES.has(name) || ADDON_OBJECTS.has(name);
+}
+
+export function addonSource(addon: CfnResource, options: AddonCheckOptions): CheckSource {
+  const name = textOf(addon, 'AddonName') ?? '';
+  const namespace = options.namespace ?? ADDON_NAMESPACES.get(name);
+  const spec = namespace ? operatorSpec({ ...options, namespace }) : ADDON_OBJECTS.get(name);
+  if (!spec) {
+    throw new Error(`Cannot tell what the add-on ${name} installs. Pass its \`namespace\`, or use Check.resource.`);
+  }
+  return { upstream: [addon], bind: () => [{ spec, chart: name, knownProbes: knownProbes(name) }] };
+}
+
+export function identitySource(account: IConstruct, { enforce }: EnforceOptions): CheckSource {
+  // A Pod Identity account carries the IRSA annotation too. Only the association tells them apart.
+  if (isAccount(account) && stepsIn(account, 'association').length === 0) {
+    const spec: CheckSpec = {
+      Type: 'Irsa',
+      Namespace: account.serviceAccountNamespace,
+      ServiceAccount: account.serviceAccountName,
+      RoleArn: account.role.roleArn,
+    };
+    return { upstream: [account], bind: () => [{ spec, enforce }] };
+  }
+  const association = stepOf(account, 'association');
+  const spec = (): CheckSpec => ({
+    Type: 'PodIdentity',
+    Namespace: textOf(association, 'Namespace') ?? 'default',
+    ServiceAccount: textOf(association, 'ServiceAccount') ?? '',
+    RoleArn: textOf(association, 'RoleArn'),
+  });
+  return { upstream: [account], bind: () => [{ spec: spec(), enforce }] };
+}
+
+/** The CRDs in a manifest are served and, if asked, its workloads have rolled out. */
+export function appliedSource(manifest: CfnResource, withWorkloads: boolean): CheckSource {
+  const specOf = (object: KubernetesObject): CheckSpec[] => {
+    const { apiVersion, group, kind, name, namespace } = object;
+    if (isCrd(object) && name) {
+      return [{ Type: 'Crd', Name: name }];
+    }
+    const rollsOut = group === 'apps' || (group === 'batch' && kind === 'Job');
+    return withWorkloads && rollsOut && name ? [named(apiVersion, kind, name, namespace ?? 'default')] : [];
+  };
+  return {
+    upstream: [manifest],
+    bind: () =>
+      objectsOf(manifest)
+        .flatMap(specOf)
+        .map((spec) => ({ spec })),
+  };
+}
+
+export function manifestSource(manifest: CfnResource): CheckSource {
+  return {
+    upstream: [],
+    consumer: manifest,
+    bind: () => [objectsCheck(manifest, textOf(manifest, 'Manifest') ?? '[]')],
+  };
+}
+
+export interface Inferred {
+  readonly source: CheckSource;
+  /** What the gate is named after. */
+  readonly subject: IConstruct;
+  /** A step of the subject, which names the cluster. */
+  readonly step: CfnResource;
+}
+
+/** What it means for a construct to work. */
+export function inferSource(upstream: IConstruct, options: AddonCheckOptions & EnforceOptions): Inferred {
+  if (isAccount(upstream)) {
+    return { source: identitySource(upstream, options), subject: upstream, step: stepOf(upstream, 'manifest') };
+  }
+  // An AlbController is a chart with an account of its own, so the order matters.
+  const kind = (['chart', 'addon', 'association', 'manifest'] as const).find((k) => stepsIn(upstream, k).length > 0);
+  if (!kind) {
+    throw new Error(
+      `${upstream.node.path} is no chart, add-on, service account or manifest. Name the checks with \`new EksGate\`.`,
+    );
+  }
+  if (options.enforce && kind !== 'association') {
+    throw new Error(`\`enforce\` is for service accounts, and ${upstream.node.path} is not one.`);
+  }
+  const step = stepOf(upstream, kind);
+  const serving = { ...options, workloads: options.workloads ?? Workloads.SERVING };
+  const source = {
+    chart: () => chartSource(step, serving),
+    addon: () => addonSource(step, serving),
+    association: () => identitySource(step, options),
+    manifest: () => appliedSource(step, true),
+  }[kind]();
+  return { source, subject: step, step };
+}

@@ -1,0 +1,56 @@
+import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
+import { readFileSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { it } from 'node:test';
+import { AwsSolutionsChecks } from 'cdk-nag';
+import { ExternalDnsStack } from '../examples/external-dns';
+import { ExternalSecretsStack } from '../examples/external-secrets';
+import { MODULES, Synthesized, TEMPLATES, cli, newApp } from './support';
+
+const files = readdirSync(TEMPLATES)
+  .filter((name) => name.endsWith('.json'))
+  .map((name) => join(TEMPLATES, name));
+const gated = files.filter((file) => !file.includes('.none.'));
+
+it('each example has gates and no cycle, with both modules', () => {
+  for (const example of ['external-dns', 'external-secrets']) {
+    assert(MODULES.every((module) => gated.some((file) => file.endsWith(`${example}.${module}.guard.json`))));
+  }
+  for (const file of gated) {
+    assert(new Synthesized(JSON.parse(readFileSync(file, 'utf8'))).gates.length > 0, file);
+  }
+});
+
+it("the handler accepts the examples' gates", () => {
+  cli(['validate', ...gated]);
+});
+
+it('the examples pass cfn-lint', () => {
+  // W3005, a dependency that a reference already implies, is how CDK writes every template.
+  const options = ['--ignore-checks', 'W3005', '--template'];
+  const lint = spawnSync('cfn-lint', [...options, ...gated.filter((file) => /(guard|edges|gate)\.json$/.test(file))], {
+    encoding: 'utf8',
+  });
+  assert.ifError(lint.error);
+  assert.equal(lint.status, 0, lint.stdout + lint.stderr);
+});
+
+for (const module of MODULES) {
+  it(`AwsSolutions finds nothing in what the gates add (${module})`, () => {
+    const app = newApp();
+    new ExternalSecretsStack(app, 'Secrets', { module, ordering: 'edges' });
+    new ExternalDnsStack(app, 'Dns', { module, ordering: 'edges' });
+    app.synth();
+    const { violations } = new AwsSolutionsChecks(app).validateScope(app);
+    const paths = violations.flatMap((it) =>
+      it.violatingResources.map((resource) => `${it.ruleName} ${resource.constructPath}`),
+    );
+    // CDK's own cluster has findings, which shows that the pack ran.
+    assert(paths.some((path) => path.includes('/Cluster/')));
+    assert.deepEqual(
+      paths.filter((path) => path.includes('EksGate')),
+      [],
+    );
+  });
+}

@@ -1,0 +1,38 @@
+// Synthesizes the examples once, into build/templates. The tests here read them, and integration/ executes them.
+
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type App, Duration, type Stack } from 'aws-cdk-lib';
+import { ExternalDnsStack } from '../examples/external-dns';
+import { ExternalSecretsStack } from '../examples/external-secrets';
+import { MODULES, TEMPLATES, newApp } from './support';
+
+const variants = new Map<string, (app: App) => Stack>();
+for (const module of MODULES) {
+  for (const ordering of ['guard', 'edges', 'gate', 'none'] as const) {
+    const add = (suffix: string, props = {}) =>
+      variants.set(
+        `external-secrets.${module}.${ordering}${suffix}`,
+        (app) => new ExternalSecretsStack(app, 'App', { module, ordering, ...props }),
+      );
+    add('');
+    if (ordering !== 'none') {
+      add('.upgrade', { chartVersion: '0.20.1' });
+    }
+    if (ordering === 'gate') {
+      add('.impatient', { chartVersion: '0.20.2', timeout: Duration.seconds(10) });
+    }
+  }
+  for (const ordering of ['guard', 'edges', 'none'] as const) {
+    variants.set(`external-dns.${module}.${ordering}`, (app) => new ExternalDnsStack(app, 'App', { module, ordering }));
+  }
+}
+
+rmSync(TEMPLATES, { recursive: true, force: true });
+mkdirSync(TEMPLATES, { recursive: true });
+for (const [name, create] of variants) {
+  const app = newApp({ '@aws-cdk/core:validateAgainstDefaultRules': true });
+  const stack = create(app);
+  const template = app.synth().getStackArtifact(stack.artifactId).template;
+  writeFileSync(join(TEMPLATES, `${name}.json`), JSON.stringify(template, undefined, 1));
+}
