@@ -3,6 +3,7 @@
 
 mod authentication;
 mod botocore;
+mod cdk;
 mod checks;
 mod cli;
 mod common;

@@ -1,0 +1,82 @@
+//! CloudFormation's part: creates, updates, rolls back and deletes a stack, one resource at a time.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use sandbox::Scenario;
+use serde_json::Value;
+
+use super::resources::{GATE, Request, World};
+use super::template::{Template, evaluate};
+
+pub struct Deployment<'a> {
+    pub world: World<'a>,
+    /// The last template that was deployed whole.
+    template: Template,
+    /// Each resource's properties, as it was last sent them.
+    deployed: BTreeMap<String, Value>,
+}
+
+impl<'a> Deployment<'a> {
+    pub async fn new(scenario: &'a Scenario) -> Result<Self> {
+        let world = World::new(scenario).await?;
+        Ok(Self { world, template: Template::default(), deployed: BTreeMap::new() })
+    }
+
+    /// Creates or updates the stack. After a failure it rolls back, and gives the failure as the inner error.
+    pub async fn deploy(&mut self, name: &str) -> Result<Result<()>> {
+        let (wanted, previous) = (Template::load(name)?, self.template.clone());
+        let action = if previous.resources.is_empty() { "CREATE" } else { "UPDATE" };
+        self.world.begin(&format!("{action}_IN_PROGRESS"));
+        let outcome = self.apply(&wanted).await;
+        if outcome.is_ok() {
+            self.remove(&previous, &wanted).await?;
+            self.template = wanted;
+        } else {
+            let prefix = if action == "UPDATE" { "UPDATE_" } else { "" };
+            self.world.roll_back(&format!("{prefix}ROLLBACK_IN_PROGRESS"));
+            let context = || format!("the rollback failed, after {outcome:?}");
+            self.apply(&previous).await.with_context(context)?;
+            self.remove(&wanted, &previous).await.with_context(context)?;
+        }
+        Ok(outcome)
+    }
+
+    pub async fn delete(&mut self) -> Result<()> {
+        self.world.begin("DELETE_IN_PROGRESS");
+        let template = std::mem::take(&mut self.template);
+        self.remove(&template, &Template::default()).await
+    }
+
+    async fn apply(&mut self, template: &Template) -> Result<()> {
+        // The user's own charts and manifests rush ahead of any gate that they do not depend on.
+        let is_step = |id: &str| {
+            template.type_of(id).starts_with("Custom::AWSCDK-EKS-") && !id.starts_with("EksGate")
+        };
+        for id in template.order(is_step)? {
+            let look_up = |id: &str, attribute: &str| self.world.attribute(id, attribute);
+            let properties = evaluate(&template.resources[&id]["Properties"], &look_up)?;
+            let old = self.deployed.insert(id.clone(), properties.clone());
+            if old.as_ref() != Some(&properties) {
+                let kind = if old.is_some() { "Update" } else { "Create" };
+                let resource_type = template.type_of(&id);
+                let request = Request { kind, id: &id, resource_type, properties, old };
+                self.world.handle(request).await.with_context(|| format!("{kind} of {id}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes what `template` has and `kept` lacks. Gates go as late as they may, when least is left to serve them.
+    async fn remove(&mut self, template: &Template, kept: &Template) -> Result<()> {
+        let order = template.order(|id| template.type_of(id) == GATE)?;
+        for id in order.iter().rev().filter(|id| !kept.resources.contains_key(*id)) {
+            if let Some(properties) = self.deployed.remove(id) {
+                let resource_type = template.type_of(id);
+                let request = Request { kind: "Delete", id, resource_type, properties, old: None };
+                self.world.handle(request).await.with_context(|| format!("Delete of {id}"))?;
+            }
+        }
+        Ok(())
+    }
+}
