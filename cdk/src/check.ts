@@ -13,6 +13,7 @@ import type {
   WebhookCheckOptions,
 } from './check-options';
 import { objectsCheck } from './private/copy';
+import { isCrdName } from './private/kinds';
 import {
   addonSource,
   chartSource,
@@ -107,6 +108,9 @@ export class Check {
 
   /** A CRD, such as `certificates.cert-manager.io`, is established and served. */
   public static crd(name: string, options: CrdCheckOptions = {}): Check {
+    if (!isCrdName(name)) {
+      throw new Error('Check.crd needs a plain name like issuers.cert-manager.io, to derive RBAC from.');
+    }
     return Check.of({ spec: { Type: 'Crd', Name: name, Version: options.version } });
   }
 

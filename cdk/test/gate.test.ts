@@ -91,6 +91,7 @@ describe('a plain gate', () => {
       [() => Check.webhook({ service: 'a' }), /either `namespace` and `service`/],
       [() => Check.webhook({ service: 'a', configuration: 'b' }), /either `namespace` and `service`/],
       [() => Check.operator({ namespace: 'a', probeResources: ['secrets'] }), /never probes with secrets/],
+      [() => Check.crd(stack.region), /plain name/],
       [resource({}), /either `name` or `selector`/],
       [resource({ name: 'a', condition: 'Ready', absent: true }), /at most one/],
       [resource({ name: 'a', value: '' }), /only with `jsonPath`/],

@@ -71,7 +71,10 @@ describe('guard', () => {
     adot.node.addDependency(chart('certificates'));
     const unknown = new eks.Addon(stack, 'Snapshots', { cluster, addonName: 'snapshot-controller' });
     manifest('Class', object('snapshot.storage.k8s.io/v1', 'VolumeSnapshotClass')).node.addDependency(unknown);
-    const crds = manifest('Crds', object('apiextensions.k8s.io/v1', 'CustomResourceDefinition'));
+    const crds = manifest(
+      'Crds',
+      object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', { metadata: { name: 'widgets.a.io' } }),
+    );
     chart('application').node.addDependency(adot, unknown, crds);
     EksGate.guard(cluster);
 

@@ -12,6 +12,7 @@ const account = { namespace: 'dns', serviceAccount: 'external-dns' };
 const objects = [
   object('apps/v1', 'Deployment'),
   object('v1', 'Endpoints'),
+  object('v1', 'Secret'),
   object('networking.k8s.io/v1', 'Ingress'),
   object('networking.k8s.io/v1', 'NetworkPolicy'),
   object('gateway.networking.k8s.io/v1', 'Gateway'),
@@ -49,6 +50,13 @@ function checks(role: aws_iam.IRole): Record<string, Check> {
     'a condition': Check.resource({ ...deployment, name: 'b', condition: 'Available' }),
     'a value': Check.resource({ ...deployment, name: 'c', jsonPath: '{.spec.paused}', value: '' }),
     'an absence': Check.resource({ ...deployment, selector: 'a=b', absent: true }),
+    "a custom kind's own rule": Check.resource({ apiVersion: 'a.io/v1', kind: 'Widget', name: 'a' }),
+    "a custom kind's condition": Check.resource({
+      apiVersion: 'a.io/v1',
+      kind: 'Gadget',
+      name: 'a',
+      condition: 'Ready',
+    }),
     'a Secret': Check.resource({ apiVersion: 'v1', kind: 'Secret', name: 'a' }),
   };
 }

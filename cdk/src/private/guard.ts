@@ -96,7 +96,8 @@ export class Guard {
 
   private operatorSource(operator: CfnResource, consumer: CfnResource): CheckSource | undefined {
     if (is(operator, 'manifest')) {
-      return appliedSource(operator, false);
+      const source = appliedSource(operator, false);
+      return source.bind(operator).length > 0 ? source : undefined;
     }
     if (this.isFoundation(consumer)) {
       return undefined;

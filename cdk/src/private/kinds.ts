@@ -46,6 +46,10 @@ export function isCrd(object: Kind): boolean {
   return object.group === 'apiextensions.k8s.io' && object.kind === 'CustomResourceDefinition';
 }
 
+export function isCrdName(name: string): boolean {
+  return /^[a-z][a-z0-9-]*(\.[a-z0-9-]+){2,}$/.test(name);
+}
+
 /** The kind that a CRD defines. */
 export function definedBy(crd: KubernetesObject): Kind & { plural: string } {
   const spec = isRecord(crd.body.spec) ? crd.body.spec : {};

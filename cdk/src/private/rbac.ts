@@ -46,13 +46,21 @@ function grantsOf({ spec, objects = [], plural }: BoundCheck): Grant[] {
     case 'ServiceAccount':
       return [['get', 'serviceaccounts', spec.Name]];
     case 'Crd':
-      return [['get', CRDS, spec.Name]];
+      return [
+        ['get', CRDS, spec.Name],
+        ['list', spec.Name],
+      ];
     case 'Resource': {
       const group = groupOf(spec.ApiVersion);
       const resources = isSecret(spec)
         ? []
         : qualified(plural ? [plural] : pluralsOf({ group, kind: spec.Kind }), group);
-      return resources.map((resource) => (spec.Name ? ['get', resource, spec.Name] : ['list', resource]));
+      // A kind's own rule depends on whether its CRD gives it a status.
+      const readsCrd = group.includes('.') && !spec.Condition && !spec.JsonPath && !spec.Absent;
+      return resources.flatMap((resource): Grant[] => [
+        spec.Name ? ['get', resource, spec.Name] : ['list', resource],
+        ...(readsCrd ? [['get', CRDS, resource] satisfies Grant] : []),
+      ]);
     }
     case 'Manifest': {
       const defined = objects.filter(isCrd).map(definedBy);

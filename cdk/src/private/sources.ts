@@ -11,7 +11,7 @@ import {
   Workloads,
 } from '../check-options';
 import { objectsCheck } from './copy';
-import { isCrd, isOffLimits, splitResource } from './kinds';
+import { isCrd, isCrdName, isOffLimits, splitResource } from './kinds';
 import { type KubernetesObject, objectsOf } from './objects';
 import { knownProbes } from './probes';
 import type { CheckSource, CheckSpec, OperatorSpec } from './spec';
@@ -115,7 +115,7 @@ export function identitySource(account: IConstruct, { enforce }: EnforceOptions)
 export function appliedSource(manifest: CfnResource, withWorkloads: boolean): CheckSource {
   const specOf = (object: KubernetesObject): CheckSpec[] => {
     const { apiVersion, group, kind, name, namespace } = object;
-    if (isCrd(object) && name) {
+    if (isCrd(object) && name && isCrdName(name)) {
       return [{ Type: 'Crd', Name: name }];
     }
     const rollsOut = group === 'apps' || (group === 'batch' && kind === 'Job');
