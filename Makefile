@@ -36,8 +36,7 @@ sam-invoke: tools-control-plane tools-aws tools-package build ## Run `sam local 
 	sam build
 	@target/debug/examples/sam-invoke .aws-sam/build/template.yaml $(if $(INVOKE_IMAGE),--image $(INVOKE_IMAGE))
 
-bench: tools-control-plane tools-aws tools-bench build ## Measure the gate beside other tools
-	cargo build --locked --release
+bench: tools-control-plane tools-aws tools-bench build zip ## Measure the gate beside other tools
 	target/debug/examples/bench $(BENCH_ARGS)
 
 docs: build ## Write the generated reference and schema again
