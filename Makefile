@@ -14,7 +14,7 @@ export SAM_CLI_TELEMETRY := 0
 export __SAM_CLI_APP_DIR := $(TOOLS)/sam
 
 # Scenarios spend their time waiting, so more of them run at once than there are cores.
-TEST_THREADS ?= 6
+TEST_THREADS ?= 8
 
 .PHONY: help build demo conformance sam-invoke bench docs package zip tools clean
 .PHONY: test rust-test script-test template-test zip-test install-test

@@ -37,9 +37,11 @@ impl Pace {
         while let Some(room_at) = self.full_until() {
             sleep_until(room_at).await;
         }
-        let mut sent = self.sent.borrow_mut();
-        sent.push_front(Instant::now());
-        sent.truncate(MOST_IN_WINDOW);
+        if self.is_limited.get() {
+            let mut sent = self.sent.borrow_mut();
+            sent.push_front(Instant::now());
+            sent.truncate(MOST_IN_WINDOW);
+        }
         self.add_load(1);
     }
 

@@ -13,7 +13,7 @@ use crate::rules::endpoints;
 use crate::verdict::Finding;
 
 /// Glances stand in for looks at least this long, and longer where looks are slow.
-const SHORTEST_STAND: Duration = Duration::from_secs(2);
+const SHORTEST_STAND: Duration = Duration::from_secs(3);
 /// Silence is taken for no change, so a blocked port is not waited out on every try.
 const PATIENCE: Duration = Duration::from_secs(1);
 

@@ -19,6 +19,8 @@ use self::track::Track;
 use crate::verdict::{Cause, Finding, Look, Proof, Verdict};
 
 const REQUESTS_PER_SECOND: f64 = 18.0;
+/// Budget left unspent is kept this long, so that one heavy round is not followed by a blind spell.
+const CREDIT: Duration = Duration::from_secs(3);
 const SHORTEST_ROUND: Duration = Duration::from_millis(100);
 const LONGEST_ROUND: Duration = Duration::from_secs(5);
 /// With no cluster to pace by, a round is a call to EKS or STS.
@@ -122,6 +124,7 @@ impl<L: Lookout> Wait<L> {
     async fn rounds(&mut self, mut observe: impl FnMut(usize, &Verdict, bool)) {
         let mut batch: Vec<usize> = (0..self.tracks.len()).collect();
         let mut is_routine = false;
+        let mut paid_until = Duration::ZERO;
         loop {
             let began = self.clock.elapsed();
             let was_ready = self.ready_count();
@@ -133,23 +136,27 @@ impl<L: Lookout> Wait<L> {
             if self.is_open || self.is_hopeless() {
                 return;
             }
-            let by_load =
-                Duration::from_secs_f64(f64::from(self.lookout.take_load()) / REQUESTS_PER_SECOND);
             // What has held one check back has often held others, so progress is followed up at once.
             let has_progress = self.ready_count() > was_ready;
-            let mut next = began
-                + match (is_blind, has_progress) {
-                    (true, _) => BLIND_ROUND,
-                    (_, true) => SHORTEST_ROUND,
-                    (_, false) => by_load.clamp(SHORTEST_ROUND, LONGEST_ROUND),
-                };
+            let is_waiting = self.ready_count() < self.tracks.len();
+            let load = self.lookout.take_load();
+            let load = if has_progress { 0 } else { load };
+            let credit = if is_waiting { CREDIT } else { Duration::ZERO };
+            paid_until = paid_until.max(began.saturating_sub(credit))
+                + Duration::from_secs_f64(f64::from(load) / REQUESTS_PER_SECOND);
+            paid_until = paid_until.min(began + LONGEST_ROUND);
+            let mut next = match (is_blind, has_progress) {
+                (true, _) => began + BLIND_ROUND,
+                (_, true) => began + SHORTEST_ROUND,
+                (_, false) => paid_until.max(began + SHORTEST_ROUND),
+            };
             if let Some(all_held) =
                 self.tracks.iter().map(Track::held_at).try_fold(began, |a, b| Some(a.max(b?)))
             {
                 next = next.min(all_held);
             }
             sleep_until(self.clock.at(next)).await;
-            is_routine = !has_progress && self.ready_count() < self.tracks.len();
+            is_routine = is_waiting && !has_progress;
             batch = self.next_batch(if has_progress { SIDE_BY_SIDE } else { 1 });
         }
     }
