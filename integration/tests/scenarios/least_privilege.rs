@@ -12,7 +12,7 @@ use crate::common::{LATE, arrive, late_check, mentions, side_by_side, with_time_
 use crate::long_waits::hand_overs;
 use crate::races::{
     ACCOUNT, IdentityFault, associate, each, explains, identity_race, pod_identity_check,
-    webhook_race,
+    ten_races, webhook_race,
 };
 
 /// Does as an administrator would: applies the RBAC with kubectl, and gives the function's role the IAM policy.
@@ -28,18 +28,7 @@ async fn derived(scenario: &Scenario, properties: &Value) -> Result<()> {
     scenario.act_as(Identity::group(name))
 }
 
-each!(an_operator_check_waits_out, async |fault| webhook_race(fault, |it| it.operator_check(), derived).await, {
-    no_endpoints: WebhookFault::NoEndpoints,
-    ca_missing: WebhookFault::CaMissing,
-    ca_mismatch: WebhookFault::CaMismatch,
-    not_listening: WebhookFault::NotListening,
-    port_blocked: WebhookFault::PortBlocked,
-    kubelet_port: WebhookFault::KubeletPort,
-    one_replica_refused: WebhookFault::OneReplicaRefused,
-    rollout_unfinished: WebhookFault::RolloutUnfinished,
-    conversion_down: WebhookFault::ConversionDown,
-    fails_open: WebhookFault::FailsOpen,
-});
+ten_races!(an_operator_check_waits_out, operator_check, derived);
 
 each!(a_webhook_check_waits_out, async |fault| webhook_race(fault, |it| it.webhook_check(), derived).await, {
     fails_open: WebhookFault::FailsOpen,

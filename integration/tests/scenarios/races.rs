@@ -21,6 +21,25 @@ macro_rules! each {
 }
 pub(crate) use each;
 
+/// Makes a module with one test for each webhook race, under the check that this method of the operator gives.
+macro_rules! ten_races {
+    ($module:ident, $check:ident, $access:expr) => {
+        each!($module, async |fault| webhook_race(fault, |it| it.$check(), $access).await, {
+            no_endpoints: WebhookFault::NoEndpoints,
+            ca_missing: WebhookFault::CaMissing,
+            ca_mismatch: WebhookFault::CaMismatch,
+            not_listening: WebhookFault::NotListening,
+            port_blocked: WebhookFault::PortBlocked,
+            kubelet_port: WebhookFault::KubeletPort,
+            one_replica_refused: WebhookFault::OneReplicaRefused,
+            rollout_unfinished: WebhookFault::RolloutUnfinished,
+            conversion_down: WebhookFault::ConversionDown,
+            fails_open: WebhookFault::FailsOpen,
+        });
+    };
+}
+pub(crate) use ten_races;
+
 /// Sets up who the gate is, given the properties that it is about to get.
 pub trait Access: AsyncFn(&Scenario, &Value) -> Result<()> {}
 impl<T: AsyncFn(&Scenario, &Value) -> Result<()>> Access for T {}

@@ -5,11 +5,10 @@ use sandbox::cluster::pod;
 use sandbox::{Answer, Link, Operator, Result, Scenario, WebhookFault};
 use serde_json::{Value, json};
 
-use super::operator::ten_races;
 use super::stage::*;
-use crate::races::{admin, each, explains, only_dry_runs, webhook_race};
+use crate::races::{admin, each, explains, only_dry_runs, ten_races, webhook_race};
 
-ten_races!(manifest_check);
+ten_races!(race, manifest_check, admin);
 
 fn settings() -> Value {
     core("ConfigMap", "settings")

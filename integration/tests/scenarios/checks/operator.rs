@@ -7,28 +7,9 @@ use sandbox::{Answer, Link, Operator, Result, Rollout, Scenario, WebhookFault, e
 use serde_json::{Value, json};
 
 use super::stage::*;
-use crate::races::{admin, each, webhook_race};
+use crate::races::{admin, each, ten_races, webhook_race};
 
-/// One test for each of the ten webhook races, under the check that this method of the operator gives.
-macro_rules! ten_races {
-    ($check:ident) => {
-        each!(race, |fault| webhook_race(fault, |operator| operator.$check(), admin), {
-            no_endpoints: WebhookFault::NoEndpoints,
-            ca_missing: WebhookFault::CaMissing,
-            ca_mismatch: WebhookFault::CaMismatch,
-            not_listening: WebhookFault::NotListening,
-            port_blocked: WebhookFault::PortBlocked,
-            kubelet_port: WebhookFault::KubeletPort,
-            one_replica_refused: WebhookFault::OneReplicaRefused,
-            rollout_unfinished: WebhookFault::RolloutUnfinished,
-            conversion_down: WebhookFault::ConversionDown,
-            fails_open: WebhookFault::FailsOpen,
-        });
-    };
-}
-pub(super) use ten_races;
-
-ten_races!(operator_check);
+ten_races!(race, operator_check, admin);
 
 fn release_check(scenario: &Scenario, release: Option<&str>) -> Value {
     json!({"Type": "Operator", "Namespace": scenario.namespace, "Release": release})
