@@ -158,6 +158,11 @@ impl Operator {
         let installed = self.find(view).await?;
         self.has_arrived(&installed)?;
 
+        // CRDs are served long before Pods are ready, so their sweep is done while those are awaited.
+        let definitions = installed.definitions.iter();
+        let versions = definitions.flat_map(|d| d.served_versions().map(|version| (&**d, version)));
+        let are_served = served::everywhere(view, memory, &versions.collect::<Vec<_>>()).await;
+
         let mut proof =
             self.probe_resources.exercise(view, memory, installed.routes.clone()).await?;
         for registered in view.api_services().await?.iter() {
@@ -176,9 +181,7 @@ impl Operator {
                 rollout => rollout?,
             }
         }
-        let definitions = installed.definitions.iter();
-        let versions = definitions.flat_map(|d| d.served_versions().map(|version| (&**d, version)));
-        served::everywhere(view, memory, &versions.collect::<Vec<_>>()).await?;
+        are_served?;
 
         if proof.facts.is_empty() && proof.doubts.is_empty() {
             let Installation { workloads, services, definitions, .. } = &installed;

@@ -60,9 +60,7 @@ impl Route {
     pub fn revision(&self) -> String {
         match self {
             Self::Admission(hook) => hook.revision(),
-            Self::Conversion { definition, .. } => {
-                format!("{}@{}", definition.metadata.name, definition.metadata.resource_version)
-            }
+            Self::Conversion { definition, .. } => definition.revision(),
         }
     }
 

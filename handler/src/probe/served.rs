@@ -1,11 +1,13 @@
 //! Proves that every API server serves a kind. Each learns of a new CRD in its own time.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 
 use super::{Memory, Subject};
 use crate::cluster::{Connection, Form, Path, View};
 use crate::rules::crd::Definition;
-use crate::rules::kinds::{GroupResource, api_version};
+use crate::rules::kinds::api_version;
 use crate::verdict::{Cause, Finding};
 
 /// `wanted` pairs each CRD with a version. Those in one group and version share a sweep.
@@ -14,13 +16,14 @@ pub async fn everywhere(
     memory: &Memory,
     wanted: &[(&Definition, &str)],
 ) -> Result<(), Finding> {
-    let mut groups = std::collections::BTreeMap::<String, Vec<GroupResource>>::new();
+    let mut groups = BTreeMap::<String, Vec<&Definition>>::new();
     for (definition, version) in wanted {
         definition.established()?;
-        let resource = definition.resource();
-        groups.entry(api_version(&resource.group, version)).or_default().push(resource);
+        let group = definition.resource().group;
+        groups.entry(api_version(&group, version)).or_default().push(definition);
     }
-    for (api_version, resources) in groups {
+    for (api_version, definitions) in groups {
+        let resources: Vec<_> = definitions.iter().map(|it| it.resource()).collect();
         let path = Path::group_version(&api_version);
         let lists_all = async |connection: &mut Connection<'_>| {
             let document: Option<APIResourceList> = connection.get(&path, Form::Whole).await?;
@@ -34,8 +37,8 @@ pub async fn everywhere(
             })
         };
         lists_all(&mut view.api.connect().await?).await?;
-        let subject =
-            Subject { name: format!("served {api_version}"), state: format!("{resources:?}") };
+        let state = definitions.iter().map(|it| it.revision()).collect::<Vec<_>>().join(" ");
+        let subject = Subject { name: format!("served {api_version}"), state };
         memory.sweeps.run(&view.api, &subject, lists_all).await?;
     }
     Ok(())

@@ -49,6 +49,11 @@ struct ConversionWebhook {
 }
 
 impl Definition {
+    /// Changes whenever the CRD does, so that old proof does not outlive it.
+    pub fn revision(&self) -> String {
+        format!("{}@{}", self.metadata.name, self.metadata.resource_version)
+    }
+
     pub fn resource(&self) -> GroupResource {
         GroupResource::named(&self.metadata.name)
     }

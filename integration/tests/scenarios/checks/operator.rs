@@ -146,6 +146,27 @@ async fn waits_for_a_covered_kind_whose_crd_comes_later() -> Result<()> {
 }
 
 #[tokio::test]
+async fn crds_are_swept_while_the_webhook_is_down_and_again_if_they_change() -> Result<()> {
+    let scenario = Scenario::new("crd-sweep").await?;
+    let operator = scenario.operator("widgets").install_broken(WebhookFault::NoEndpoints).await?;
+    let discovery = format!("/apis/{}/v1", operator.group());
+    let reads = || -> Result<usize> {
+        Ok(scenario.audit()?.iter().filter(|event| event.uri == discovery).count())
+    };
+
+    let gate = scenario.gate([operator.operator_check()]).start()?;
+    held_by(&gate, "no-endpoints").await?;
+    let while_down = reads()?;
+    ensure!((30..60).contains(&while_down), "{while_down} reads are not one sweep");
+
+    scenario.kube.apply(&short_named(&operator.crd(), "renamed")).await?;
+    operator.heal().await?;
+    gate.opens_with("proven").await?;
+    ensure!(reads()? >= while_down + 30, "the changed CRD was not swept");
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_second_path_on_the_same_service_must_answer_too() -> Result<()> {
     let scenario = Scenario::new("second-path").await?;
     let operator = scenario.operator("widgets").install().await?;
