@@ -8,7 +8,7 @@ use k8s_openapi::api::discovery::v1::EndpointSlice;
 use tokio::time::{Instant, timeout};
 
 use crate::cluster::{Api, DryRun, Form, Path};
-use crate::rules::answer::{Answer, Refusal};
+use crate::rules::answer::{Answer, Stage};
 use crate::rules::endpoints;
 use crate::verdict::Finding;
 
@@ -21,7 +21,15 @@ const PATIENCE: Duration = Duration::from_secs(1);
 pub enum Sign {
     /// These EndpointSlices had no ready endpoint.
     NoEndpoints(Path),
-    Refused(DryRun, Refusal),
+    /// The message is left out, since it names whichever Pod and API server were picked.
+    Refused(DryRun, Stage),
+}
+
+pub enum Glance {
+    Same,
+    Changed,
+    /// Nothing suggests healing, but only a whole look can say what is wrong now.
+    Stale,
 }
 
 pub struct Standing {
@@ -35,15 +43,12 @@ impl Standing {
         Self { sign, finding, until: Instant::now() + SHORTEST_STAND.max(look_took * 3) }
     }
 
-    pub async fn still_holds(&self, api: &Api) -> bool {
-        if Instant::now() >= self.until {
-            return false;
+    pub async fn glance(&self, api: &Api) -> Glance {
+        match timeout(PATIENCE, self.sign.shows(api)).await.unwrap_or(Ok(true)) {
+            Ok(false) => Glance::Changed,
+            Ok(true) if Instant::now() < self.until => Glance::Same,
+            _ => Glance::Stale,
         }
-        let shows = timeout(PATIENCE, self.sign.shows(api)).await.unwrap_or(Ok(true));
-        if shows == Ok(false) {
-            api.pace.limit(false);
-        }
-        shows == Ok(true)
     }
 }
 
@@ -53,8 +58,8 @@ impl Sign {
             Self::NoEndpoints(slices) => {
                 !endpoints::any_ready(&api.list::<EndpointSlice>(slices, Form::Whole).await?)
             }
-            Self::Refused(write, refusal) => {
-                matches!(api.connect().await?.dry_run(write).await?, Answer::Refused(again) if again == *refusal)
+            Self::Refused(write, stage) => {
+                matches!(api.connect().await?.dry_run(write).await?, Answer::Refused(again) if again.stage == *stage)
             }
         })
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use tokio::time::Instant;
 
-use super::glance::{Sign, Standing};
+use super::glance::{Glance, Sign, Standing};
 use super::search::Probe;
 use super::sweep::Sweeps;
 use crate::cluster::Api;
@@ -30,12 +30,17 @@ impl Memory {
 
     /// Runs `look`, unless a glance shows that the last one's finding still stands.
     pub async fn look(&self, api: &Api, look: impl Future<Output = Look>) -> Look {
-        if let Some(standing) = self.standing.take()
-            && standing.still_holds(api).await
-        {
-            let finding = standing.finding.clone();
-            self.standing.replace(Some(standing));
-            return Err(finding);
+        if let Some(standing) = self.standing.take() {
+            match standing.glance(api).await {
+                Glance::Same => {
+                    let finding = standing.finding.clone();
+                    self.standing.replace(Some(standing));
+                    return Err(finding);
+                }
+                // Where results have been mixed, one good answer is no news.
+                Glance::Changed if !self.sweeps.is_wary() => api.pace.limit(false),
+                Glance::Changed | Glance::Stale => {}
+            }
         }
         let began = Instant::now();
         let look = self.sweeps.settle(look.await);

@@ -176,7 +176,7 @@ impl Search<'_> {
                 let finding = self.diagnose(&refusal.message);
                 if finding.cause != Cause::WebhookError {
                     remember();
-                    self.memory.note(Sign::Refused(probe.write.clone(), refusal));
+                    self.memory.note(Sign::Refused(probe.write.clone(), refusal.stage));
                     return Err(finding);
                 }
                 notes.errors.push(finding.clone());

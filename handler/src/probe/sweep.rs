@@ -18,7 +18,7 @@ use crate::verdict::{Cause, Finding, Look};
 const SWEEP: usize = 30;
 /// Each retry is another chance to miss, so a subject that has flapped must pass twice as many.
 const WARY_SWEEP: usize = 60;
-/// A wary sweep is likely to fail, so it goes in waves and stops early.
+/// A wary sweep is likely to fail, so it goes in waves, and the first keeps to the pace of waiting.
 const WARY_WAVE: usize = 10;
 /// A failure this soon after a mixed sweep is taken for the same trouble.
 const MIXED_LIFETIME: Duration = Duration::from_secs(45);
@@ -104,6 +104,10 @@ impl Sweeps {
         Ok(activities)
     }
 
+    pub(super) fn is_wary(&self) -> bool {
+        self.is_wary.get()
+    }
+
     pub fn has_passed(&self, subject: &Subject) -> bool {
         let records = self.records.borrow();
         records.get(&subject.name).is_some_and(|record| record.passed_in == subject.state)
@@ -131,10 +135,11 @@ impl Sweeps {
         api: &'a Api,
         probe: impl AsyncFn(Connection<'a>) -> Result<(), Finding>,
     ) -> Result<(), Finding> {
-        let (size, width) =
-            if self.is_wary.get() { (WARY_SWEEP, WARY_WAVE) } else { (SWEEP, SWEEP) };
-        api.pace.limit(false);
+        let (size, width) = if self.is_wary() { (WARY_SWEEP, WARY_WAVE) } else { (SWEEP, SWEEP) };
         for wave in 1..=size / width {
+            if wave > 1 || !self.is_wary() {
+                api.pace.limit(false);
+            }
             let connections: Vec<_> = (0..width).map(|_| api.connect()).collect();
             let probes =
                 connections.into_iter().map(async |connection| probe(connection.await?).await);

@@ -1,5 +1,6 @@
 //! The one loop: which checks to look at, how often, and when the gate opens.
 
+mod budget;
 mod report;
 #[cfg(test)]
 pub(crate) mod scripted;
@@ -7,6 +8,7 @@ pub(crate) mod scripted;
 mod tests;
 mod track;
 
+use std::iter::{once, repeat};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -15,14 +17,10 @@ use tokio::time::{Instant, sleep_until};
 pub use report::{CheckReport, Report};
 pub use track::{Clocks, Terms};
 
+use self::budget::Budget;
 use self::track::Track;
 use crate::verdict::{Cause, Finding, Look, Proof, Verdict};
 
-const REQUESTS_PER_SECOND: f64 = 18.0;
-/// Budget left unspent is kept this long, so that one heavy round is not followed by a blind spell.
-const CREDIT: Duration = Duration::from_secs(3);
-const SHORTEST_ROUND: Duration = Duration::from_millis(100);
-const LONGEST_ROUND: Duration = Duration::from_secs(5);
 /// With no cluster to pace by, a round is a call to EKS or STS.
 const BLIND_ROUND: Duration = Duration::from_secs(1);
 const SIDE_BY_SIDE: usize = 8;
@@ -124,8 +122,8 @@ impl<L: Lookout> Wait<L> {
     async fn rounds(&mut self, mut observe: impl FnMut(usize, &Verdict, bool)) {
         let mut batch: Vec<usize> = (0..self.tracks.len()).collect();
         let mut is_routine = false;
-        let mut paid_until = Duration::ZERO;
-        loop {
+        let mut budget = Budget::default();
+        for is_first in once(true).chain(repeat(false)) {
             let began = self.clock.elapsed();
             let was_ready = self.ready_count();
             let is_blind = self.round(&batch, is_routine, &mut observe).await;
@@ -137,18 +135,15 @@ impl<L: Lookout> Wait<L> {
                 return;
             }
             // What has held one check back has often held others, so progress is followed up at once.
-            let has_progress = self.ready_count() > was_ready;
+            let has_progress = !is_first && self.ready_count() > was_ready;
             let is_waiting = self.ready_count() < self.tracks.len();
             let load = self.lookout.take_load();
-            let load = if has_progress { 0 } else { load };
-            let credit = if is_waiting { CREDIT } else { Duration::ZERO };
-            paid_until = paid_until.max(began.saturating_sub(credit))
-                + Duration::from_secs_f64(f64::from(load) / REQUESTS_PER_SECOND);
-            paid_until = paid_until.min(began + LONGEST_ROUND);
-            let mut next = match (is_blind, has_progress) {
-                (true, _) => began + BLIND_ROUND,
-                (_, true) => began + SHORTEST_ROUND,
-                (_, false) => paid_until.max(began + SHORTEST_ROUND),
+            let mut next = if is_blind {
+                began + BLIND_ROUND
+            } else if is_first || has_progress {
+                budget.forgive(began)
+            } else {
+                budget.spend(load, began, is_waiting)
             };
             if let Some(all_held) =
                 self.tracks.iter().map(Track::held_at).try_fold(began, |a, b| Some(a.max(b?)))

@@ -147,6 +147,15 @@ async fn many_checks_that_heal_together_are_not_paced() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_heavy_first_round_is_not_followed_by_a_blind_spell() {
+    let mut lookout = Scripted::new(vec![vec![(0.0, DOWN), (0.05, Proven)]]);
+    lookout.requests_per_look = 90;
+    let (report, at) =
+        wait(&lookout, Terms { stable_for: Some(Duration::ZERO), ..terms(600) }).await;
+    assert!(report.ready && at < 0.2, "{at}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn draining_waits_only_for_what_it_can_see() {
     let draining = Terms { is_draining: true, ..terms(600) };
     for (cause, expected) in [

@@ -153,8 +153,8 @@ impl Trial<'_> {
             Answer::Refused(refusal) => {
                 let excuse =
                     self.manifest.excuse(self.view, self.object, &self.request, &refusal).await;
-                return Ok(self
-                    .excused(excuse.inspect_err(|_| memory.note(Sign::Refused(write, refusal)))?));
+                let sign = Sign::Refused(write, refusal.stage);
+                return Ok(self.excused(excuse.inspect_err(|_| memory.note(sign))?));
             }
         };
         let Self { request, definition, .. } = self;
