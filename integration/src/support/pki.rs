@@ -6,7 +6,7 @@ use anyhow::Result;
 use base64::prelude::*;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
-    KeyPair, KeyUsagePurpose,
+    KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::PrivatePkcs8KeyDer;
@@ -27,7 +27,7 @@ impl Ca {
         params.distinguished_name.push(DnType::CommonName, name);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
-        Ok(Self(Arc::new(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?)))
+        Ok(Self(Arc::new(CertifiedIssuer::self_signed(params, new_key()?)?)))
     }
 
     pub fn pem(&self) -> String {
@@ -62,7 +62,7 @@ impl Ca {
         purpose: ExtendedKeyUsagePurpose,
     ) -> Result<Certificate> {
         params.extended_key_usages = vec![purpose];
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok(Certificate { certificate: params.signed_by(&key, &self.0)?, key })
     }
 
@@ -94,6 +94,11 @@ impl Certificate {
             .with_safe_default_protocol_versions()?;
         Ok(Arc::new(config.with_no_client_auth().with_single_cert(chain, key.into())?).into())
     }
+}
+
+/// rcgen's default is P-384, whose handshakes would cost more than all the rest of a sweep.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
 }
 
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, which loopback does not need")]
