@@ -226,14 +226,17 @@ impl Drop for Scenario {
         paths.reverse();
         paths.sort_by_key(|path| !path.contains("/admissionregistration.k8s.io/"));
 
-        let (sandbox, turn) = (self.sandbox.clone(), self.turn.take());
+        // A sandbox that nobody else holds stops at once, instead of being tidied first.
+        let (sandbox, turn) = (Arc::downgrade(&self.sandbox), self.turn.take());
         runtime().spawn(async move {
             for path in paths {
+                let Some(sandbox) = sandbox.upgrade() else { return };
                 if let Err(error) = sandbox.cluster.replicas[0].delete_path(&path).await {
                     eprintln!("the sandbox could not delete {path}: {error:#}");
                 }
             }
             if matches!(turn, Some(Turn::Exclusive { .. }))
+                && let Some(sandbox) = sandbox.upgrade()
                 && let Err(error) = sandbox.restore().await
             {
                 eprintln!("the sandbox could not be restored: {error:#}");

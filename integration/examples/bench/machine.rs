@@ -18,7 +18,7 @@ pub fn peak_memory(process: u32) -> Result<f64> {
 
 /// Gives the last section's servers a few seconds to end, and says whether the machine fell idle.
 pub async fn becomes_idle() -> Result<bool> {
-    for _ in 0..6 {
+    for _ in 0..20 {
         let before = ticks()?;
         tokio::time::sleep(Duration::from_millis(500)).await;
         let after = ticks()?;
