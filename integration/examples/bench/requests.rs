@@ -6,13 +6,16 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 use jiff::Timestamp;
-use sandbox::{Link, Sandbox, WebhookFault};
+use sandbox::{Link, Sandbox, WebhookFault, eventually};
 use serde_json::Value;
 
 use crate::results::{Figure, Findings};
 use crate::{Bench, fleet};
 
 const LIMIT: f64 = 20.0;
+const SWEEP: usize = 30;
+/// Here the first sweep comes in whichever round a probe first reaches the good API server.
+const MIXED: &str = "One API server is refused";
 
 struct Load {
     checks: usize,
@@ -36,7 +39,7 @@ pub async fn measure(bench: &Bench) -> Result<Findings> {
     let faults = [
         (WebhookFault::NoEndpoints, "No ready endpoint"),
         (WebhookFault::NotListening, "The webhook refuses"),
-        (WebhookFault::OneReplicaRefused, "One API server is refused"),
+        (WebhookFault::OneReplicaRefused, MIXED),
         (WebhookFault::FailsOpen, "The webhook fails open"),
     ];
     let mut loads = try_join_all(faults.map(alone)).await?;
@@ -79,6 +82,12 @@ async fn watch(
     while gate.lambda.log().wait_until("the first round", all_seen).await.is_err() {
         gate.stays_shut(Duration::ZERO).await?;
     }
+    eventually("the first sweep", || async {
+        let probes = scenario.audit()?.into_iter().filter(|event| event.is_write()).count();
+        ensure!(state != MIXED || probes > SWEEP, "it has sent {probes} probes");
+        Ok(())
+    })
+    .await?;
     let began = Timestamp::now();
     // A request is logged when it ends.
     gate.stays_shut(period + Duration::from_secs(1)).await?;
