@@ -1,5 +1,6 @@
 //! How long after `kubectl wait` the gate opens, when both watch the same operator heal.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -16,6 +17,8 @@ use crate::peers::{Peers, finished};
 use crate::results::{Bars, Figure, Findings, median};
 
 const KINDS: [&str; 2] = ["Webhook", "Operator"];
+/// More long waits at once would measure each other's load.
+const OVERLAPPING: u32 = 4;
 /// Between the long waits' heals, so that no two sweeps overlap.
 const SPACING: Duration = Duration::from_millis(1500);
 
@@ -38,18 +41,11 @@ pub async fn measure(bench: &Bench) -> Result<Findings> {
         short.push(sample(bench, &scenario, &operator, kind, wait).await?);
     }
 
-    // Each needs a namespace of its own, or it would read the others' workloads too.
     let (mut long, minute) = (Vec::new(), Duration::from_secs(bench.pick(60, 5)));
-    for (turn, kind) in (0..bench.pick(14, 2)).zip(KINDS.into_iter().cycle()) {
-        let (wait, sandbox) = (minute + jitter(), &scenario.sandbox);
-        long.push(async move {
-            sleep(SPACING * turn).await;
-            let scenario = sandbox.scenario("long").await?;
-            let operator = scenario.operator("widgets").install().await?;
-            sample(bench, &scenario, &operator, kind, wait).await
-        });
+    for _ in 0..bench.pick(4, 1) {
+        let waits = (0..OVERLAPPING).map(|turn| minute + SPACING * turn + jitter());
+        long.extend(overlapping(bench, &scenario.sandbox, waits).await?);
     }
-    let long = try_join_all(long).await?;
 
     let heading = ["Check", "Waited", "Samples", "eks-gate", "`kubectl wait`", "Behind", "Worst"];
     let mut findings = Findings::with_heading(&heading);
@@ -76,6 +72,22 @@ pub async fn measure(bench: &Bench) -> Result<Findings> {
     }
     findings.bars = Some(bars(&short));
     Ok(findings)
+}
+
+/// Operators are installed before and removed after, since a new CRD keeps the API servers busy.
+async fn overlapping(
+    bench: &Bench,
+    sandbox: &Arc<Sandbox>,
+    waits: impl Iterator<Item = Duration>,
+) -> Result<Vec<Sample>> {
+    // Each needs a namespace of its own, or it would read the others' workloads too.
+    let scenarios = try_join_all((0..OVERLAPPING).map(|_| sandbox.scenario("long"))).await?;
+    let operators =
+        try_join_all(scenarios.iter().map(|it| it.operator("widgets").install())).await?;
+    let stages = scenarios.iter().zip(&operators).zip(KINDS.into_iter().cycle()).zip(waits);
+    let samples = stages
+        .map(|(((scenario, operator), kind), wait)| sample(bench, scenario, operator, kind, wait));
+    try_join_all(samples).await
 }
 
 async fn sample(
