@@ -96,7 +96,7 @@ impl Certificate {
     }
 }
 
-/// rcgen's default is P-384, whose handshakes would cost more than all the rest of a sweep.
+/// rcgen's default is P-384, whose handshakes are much slower.
 fn new_key() -> Result<KeyPair> {
     Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
 }
