@@ -27,7 +27,7 @@ mod link;
 
 // Pure code.
 mod input;
+mod model;
 mod rules;
-mod verdict;
 
 pub use probe::schema::objects as probe_objects;

@@ -7,9 +7,9 @@ use std::time::Duration;
 use crate::aws::{Aws, Eks, Role};
 use crate::checks::Check;
 use crate::link::{EksLink, Link, Scene};
+use crate::model::{Cause, Finding, Look};
 use crate::probe::Memory;
 use crate::spec::Properties;
-use crate::verdict::{Cause, Finding, Look};
 use crate::wait::{Lookout, Terms};
 
 pub struct Session {

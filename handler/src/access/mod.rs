@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use crate::checks::Check;
 use crate::cluster::View;
+use crate::model::Finding;
 use crate::probe::aggregated;
 use crate::rules::grants::Grants;
 use crate::spec::Plan;
-use crate::verdict::Finding;
 
 fn checks(plans: &[Plan]) -> impl Iterator<Item = &dyn Check> {
     plans

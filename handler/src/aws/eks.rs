@@ -11,8 +11,8 @@ use tokio::time::Instant;
 
 use super::identity::Identity;
 use super::{Aws, Role, fault, token};
+use crate::model::{Cause, Finding, explain};
 use crate::rules::eks::{Association, Description};
-use crate::verdict::{Cause, Finding, explain};
 
 /// EKS's quotas are shared by the whole account, so an answer is used for this long.
 const ASSOCIATION_LIFETIME: Duration = Duration::from_secs(1);

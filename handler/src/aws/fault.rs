@@ -4,7 +4,7 @@ use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 
-use crate::verdict::{Cause, Finding, explain};
+use crate::model::{Cause, Finding, explain};
 
 /// `action` is the IAM action, which is what a reader needs when it is denied.
 pub fn of<E>(action: &str, error: &SdkError<E, HttpResponse>) -> Finding

@@ -10,8 +10,8 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::{Aws, fault};
-use crate::verdict::redact::Hidden;
-use crate::verdict::{Cause, Finding, explain};
+use crate::model::redact::Hidden;
+use crate::model::{Cause, Finding, explain};
 
 const LOAD_TIMEOUT: Duration = Duration::from_secs(30);
 /// For credentials that do not say when they expire, such as a file that something else rewrites.

@@ -7,10 +7,10 @@ use super::Check;
 use crate::cluster::{Form, Path, View};
 use crate::input::names::{CrdName, Label};
 use crate::link::Scene;
+use crate::model::{Cause, Finding, Look, Proof};
 use crate::probe::{Memory, served};
 use crate::rules::grants::Grants;
 use crate::rules::kinds::{GroupResource, api_version};
-use crate::verdict::{Cause, Finding, Look, Proof};
 
 /// The CRD is established, and every API server serves it.
 #[derive(Deserialize, JsonSchema)]

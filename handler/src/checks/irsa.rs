@@ -9,12 +9,12 @@ use super::{Check, IDENTITY_HOLD};
 use crate::cluster::{Form, Path, View};
 use crate::input::names::{Label, RoleArn, Subdomain};
 use crate::link::Scene;
+use crate::model::{Cause, Finding, Look, Proof};
 use crate::probe::{Memory, identity};
 use crate::rules::grants::Grants;
 use crate::rules::injection::{Credentials, ROLE_ANNOTATION};
 use crate::rules::kinds::GroupResource;
 use crate::rules::text;
-use crate::verdict::{Cause, Finding, Look, Proof};
 
 /// The account carries the role annotation, and every API server gives a new Pod that very role.
 #[derive(Deserialize, JsonSchema)]

@@ -21,9 +21,9 @@ use serde_json::Value;
 
 use crate::cluster::View;
 use crate::link::Scene;
+use crate::model::{Finding, Look};
 use crate::probe::Memory;
 use crate::rules::grants::Grants;
-use crate::verdict::{Finding, Look};
 
 pub const KINDS: &[Kind] = &[
     Kind::of::<webhook::Webhook>("Webhook"),

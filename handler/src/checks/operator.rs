@@ -11,6 +11,7 @@ use super::probe_resources::ProbeResources;
 use crate::cluster::{Form, Path, View};
 use crate::input::names::{Label, Release};
 use crate::link::Scene;
+use crate::model::{Cause, Finding, Look, Patience, count};
 use crate::probe::{Memory, Route, aggregated, backing, served};
 use crate::rules::admission::{self, ServicePort};
 use crate::rules::crd::Definition;
@@ -18,7 +19,6 @@ use crate::rules::grants::Grants;
 use crate::rules::labels::{self, Metadata};
 use crate::rules::rollout::Workload;
 use crate::rules::text;
-use crate::verdict::{Cause, Finding, Look, Patience, count};
 
 /// A release's workloads have rolled out, its CRDs are served, and every admission webhook,
 /// conversion webhook and APIService that points at its Services answers.

@@ -10,13 +10,13 @@ use super::{Check, IDENTITY_HOLD};
 use crate::cluster::{Form, Path, View};
 use crate::input::names::{Label, RoleArn, Subdomain};
 use crate::link::Scene;
+use crate::model::{Cause, Finding, Look, Patience, Proof};
 use crate::probe::{Memory, backing, identity};
 use crate::rules::eks::Association;
 use crate::rules::grants::Grants;
 use crate::rules::injection::{self, Credentials};
 use crate::rules::kinds::GroupResource;
 use crate::rules::rollout::Workload;
-use crate::verdict::{Cause, Finding, Look, Patience, Proof};
 
 const AGENTS: [&str; 3] = [
     "eks-pod-identity-agent",

@@ -5,11 +5,11 @@ use serde::Deserialize;
 
 use crate::cluster::View;
 use crate::input::names::ResourceName;
+use crate::model::{Cause, Finding, Look};
 use crate::probe::{self, Brief, Memory, Route};
 use crate::rules::admission::Operation;
 use crate::rules::grants::Grants;
 use crate::rules::kinds::GroupResource;
-use crate::verdict::{Cause, Finding, Look};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(transparent)]

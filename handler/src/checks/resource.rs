@@ -11,12 +11,12 @@ use crate::input::jsonpath::JsonPath;
 use crate::input::names::{ApiVersion, Kind, Label, LabelQuery, ObjectName};
 use crate::input::{quote, written_as_text};
 use crate::link::Scene;
+use crate::model::{Cause, Finding, Look, Proof, count};
 use crate::probe::{Memory, backing};
 use crate::rules::grants::Grants;
 use crate::rules::kinds::Served;
 use crate::rules::rollout::Workload;
 use crate::rules::{status, text};
-use crate::verdict::{Cause, Finding, Look, Proof, count};
 
 /// Any object passes a test, for its current generation. Give `Name` or `Selector`, and at most one
 /// of `Condition`, `JsonPath` and `Absent`; with none, the kind's own rule applies.

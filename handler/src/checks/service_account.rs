@@ -7,10 +7,10 @@ use super::Check;
 use crate::cluster::{Form, Path, View};
 use crate::input::names::{Label, Subdomain};
 use crate::link::Scene;
+use crate::model::{Cause, Finding, Look, Proof};
 use crate::probe::Memory;
 use crate::rules::grants::Grants;
 use crate::rules::items;
-use crate::verdict::{Cause, Finding, Look, Proof};
 
 /// The token, the CA and the namespace.
 const FILLED_KEYS: u64 = 3;

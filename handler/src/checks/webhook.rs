@@ -7,10 +7,10 @@ use super::probe_resources::ProbeResources;
 use crate::cluster::View;
 use crate::input::names::{Label, Subdomain};
 use crate::link::Scene;
+use crate::model::{Cause, Finding, Look};
 use crate::probe::{Memory, Route};
 use crate::rules::admission::Hook;
 use crate::rules::grants::Grants;
-use crate::verdict::{Cause, Finding, Look};
 
 /// The admission webhooks behind a Service, or in a configuration, answer a dry run from every API
 /// server. Give `Namespace` and `Service`, or `Configuration`.

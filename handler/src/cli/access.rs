@@ -9,9 +9,9 @@ use super::target::Target;
 use super::{Exit, files, finish, note};
 use crate::access::{self, enforce, iam, rbac};
 use crate::input::names::{Label, ObjectName, Subdomain};
+use crate::model::count;
 use crate::rules::grants::Grants;
 use crate::spec::{Plan, Problems};
-use crate::verdict::count;
 
 const ASKING_LIMIT: Duration = Duration::from_secs(60);
 

@@ -6,12 +6,12 @@ use super::target::Target;
 use super::{Exit, finish};
 use crate::input::names::{Label, Subdomain};
 use crate::link::Scene;
+use crate::model::{Finding, count};
 use crate::probe::{identity, tally};
 use crate::rules::admission::{Address, Coverage, Hook};
 use crate::rules::counters::Activity;
 use crate::rules::injection::Credentials;
 use crate::spec::Problems;
-use crate::verdict::{Finding, count};
 
 const CONNECTIONS: usize = 20;
 const UNTESTABLE: &str = "\

@@ -7,7 +7,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::note;
 use crate::input::duration::Span;
-use crate::verdict::{Evidence, Verdict};
+use crate::model::{Evidence, Verdict};
 use crate::wait::{CheckReport, Clock, Report};
 
 pub struct Progress {

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::{Exit, files, finish};
+use crate::model::count;
 use crate::spec::Problems;
-use crate::verdict::count;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -17,8 +17,8 @@ use tower::{BoxError, ServiceBuilder, ServiceExt};
 use super::pace::Pace;
 use super::transport::{Sender, Transport};
 use super::{Connection, Path};
+use crate::model::{Cause, Finding, explain};
 use crate::rules::crd::Definition;
-use crate::verdict::{Cause, Finding, explain};
 
 const PAGE_SIZE: usize = 250;
 const MAX_IDLE_CONNECTIONS: usize = 8;

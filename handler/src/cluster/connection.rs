@@ -17,8 +17,8 @@ use tower::BoxError;
 
 use super::transport::Sender;
 use super::{Api, Form, Path};
+use crate::model::{Cause, Finding, explain};
 use crate::rules::answer::Answer;
-use crate::verdict::{Cause, Finding, explain};
 
 const AGENT: &str = concat!("eks-gate/", env!("CARGO_PKG_VERSION"));
 const READ_TIMEOUT: Duration = Duration::from_secs(10);

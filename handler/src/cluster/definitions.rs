@@ -6,11 +6,11 @@ use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 
 use super::{Form, Path, View};
+use crate::model::Finding;
 use crate::rules::crd::Definition;
 use crate::rules::items;
 use crate::rules::kinds::{GroupResource, Served};
 use crate::rules::labels::{Metadata, Stub};
-use crate::verdict::Finding;
 
 const SIDE_BY_SIDE: usize = 8;
 /// Even metadata can be large: `kubectl apply` keeps a copy of the whole CRD in an annotation.

@@ -3,8 +3,8 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 
 use super::{ApiService, Form, Path, View};
+use crate::model::{Cause, Finding};
 use crate::rules::kinds::{GroupResource, Served, api_version, split_api_version};
-use crate::verdict::{Cause, Finding};
 
 impl View {
     /// Nothing, if the group or the version is not served.

@@ -21,7 +21,7 @@ use tokio::time::{Instant, timeout};
 use tokio_rustls::TlsConnector;
 use tower::{BoxError, ServiceExt};
 
-use crate::verdict::{Cause, Finding, explain};
+use crate::model::{Cause, Finding, explain};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const DNS_LIFETIME: Duration = Duration::from_secs(10);

@@ -12,10 +12,10 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::{Api, Form, Path};
+use crate::model::Finding;
 use crate::rules::admission::{Configuration, Hook};
 use crate::rules::labels::{Metadata, Stub};
 use crate::rules::rollout::Workload;
-use crate::verdict::Finding;
 
 type Read<T> = Result<Rc<T>, Finding>;
 

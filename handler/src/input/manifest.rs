@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::names::{ApiVersion, Kind, Label, ObjectName};
 use super::text;
-use crate::verdict::redact::Hidden;
+use crate::model::redact::Hidden;
 
 const MAX_BYTES: usize = 1024 * 1024;
 const MAX_OBJECTS: usize = 1_000;

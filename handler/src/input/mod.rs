@@ -34,7 +34,7 @@ pub(crate) use written_as_text;
 
 /// A user's text inside an error message: quoted, escaped and short.
 pub fn quote(text: &str) -> String {
-    format!("{:?}", crate::verdict::redact::truncate(text, 80))
+    format!("{:?}", crate::model::redact::truncate(text, 80))
 }
 
 /// A key with case, `_` and `-` taken out, so that all its spellings compare equal.

@@ -14,9 +14,9 @@ use super::logging::run_logged;
 use super::platform::{Invocation, Platform};
 use super::reply::{self, Answer};
 use super::{FunctionError, without_panic};
+use crate::model::{Cause, Evidence};
 use crate::session;
 use crate::spec::{self, Plan, Source};
-use crate::verdict::{Cause, Evidence};
 use crate::wait::{Clock, Clocks, Report, Terms, Wait};
 
 const DEFAULT_SERVICE_TIMEOUT: Duration = Duration::from_secs(3_600);

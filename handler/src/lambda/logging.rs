@@ -4,7 +4,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::verdict::{Verdict, redact};
+use crate::model::{Verdict, redact};
 use crate::wait::{CheckReport, Lookout, Wait};
 
 pub fn start() {

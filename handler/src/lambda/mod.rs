@@ -25,7 +25,7 @@ use self::event::Event;
 use self::lifecycle::Request;
 use self::platform::{Invocation, Platform};
 use crate::aws::Aws;
-use crate::verdict::redact;
+use crate::model::redact;
 
 #[derive(Debug)]
 struct FunctionError {

@@ -6,9 +6,9 @@ use tokio::time::Instant;
 
 use crate::aws::Aws;
 use crate::link::Link;
+use crate::model::Finding;
 use crate::session::{self, Session};
 use crate::spec::Plan;
-use crate::verdict::Finding;
 use crate::wait::Lookout;
 
 pub struct Invocation {

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::event::Event;
-use crate::verdict::Evidence;
-use crate::verdict::redact::truncate;
+use crate::model::Evidence;
+use crate::model::redact::truncate;
 
 pub const MAX_BYTES: usize = 4_096;
 

@@ -14,8 +14,8 @@ use tower::BoxError;
 
 use crate::aws::Eks;
 use crate::cluster::Api;
+use crate::model::{Cause, Finding, explain};
 use crate::rules::eks::Description;
-use crate::verdict::{Cause, Finding, explain};
 
 const DESCRIPTION_LIFETIME: Duration = Duration::from_secs(30);
 /// EKS asks STS about each new token, so one is kept for a while, though far short of its life.

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tower::BoxError;
 
 use crate::cluster::Api;
-use crate::verdict::{Cause, Finding, explain};
+use crate::model::{Cause, Finding, explain};
 
 /// Building a client runs the exec plugin, which is slow and may prompt.
 const MIN_CLIENT_LIFETIME: Duration = Duration::from_secs(10);

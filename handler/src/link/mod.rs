@@ -10,8 +10,8 @@ pub use kubeconfig::KubeconfigLink;
 
 use crate::aws::Eks;
 use crate::cluster::View;
+use crate::model::Finding;
 use crate::rules::eks::Description;
-use crate::verdict::Finding;
 
 pub enum Link {
     Eks(EksLink),

@@ -6,10 +6,10 @@ use serde_json::json;
 use super::backing::Backing;
 use super::{Memory, Subject};
 use crate::cluster::{ApiService, Connection, Form, Path, View};
+use crate::model::{Cause, Finding, Look, Patience, Proof};
 use crate::rules::admission::{Address, Backend, ServicePort};
 use crate::rules::kinds::api_version;
 use crate::rules::status;
-use crate::verdict::{Cause, Finding, Look, Patience, Proof};
 
 /// The Service behind an APIService, if it has one.
 pub fn service_of(registered: &ApiService) -> Option<ServicePort> {

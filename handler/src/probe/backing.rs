@@ -5,12 +5,12 @@ use k8s_openapi::api::discovery::v1::EndpointSlice;
 use serde_json::Value;
 
 use crate::cluster::{Form, Path, View};
+use crate::model::{Cause, Finding, count};
 use crate::rules::admission::{Backend, ServicePort};
 use crate::rules::endpoints::Endpoints;
 use crate::rules::labels::{self, Labels};
 use crate::rules::rollout::Workload;
 use crate::rules::{fault, pods};
-use crate::verdict::{Cause, Finding, count};
 
 const PODS_TO_DIAGNOSE: usize = 20;
 

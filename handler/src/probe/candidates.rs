@@ -8,10 +8,10 @@ use kube::core::Selector;
 
 use super::{Route, builtin};
 use crate::cluster::{Form, Path, View};
+use crate::model::Finding;
 use crate::rules::admission::{self, Coverage, Hook, Operation, Request};
 use crate::rules::kinds::{GroupResource, Served, api_version};
 use crate::rules::labels::{self, Labels, Metadata, Stub};
-use crate::verdict::Finding;
 
 const MAX_KINDS: usize = 12;
 const MAX_PLACES: usize = 3;

@@ -8,12 +8,12 @@ use super::route::{Reach, Route};
 use super::search::{Found, Probe, Search};
 use super::{Memory, Sign, Subject};
 use crate::cluster::{Connection, View};
+use crate::model::{Cause, Doubt, Finding, Look, Patience, Proof, count};
 use crate::rules::admission::{Backend, Coverage, Hook, Operation};
 use crate::rules::answer::Refusal;
 use crate::rules::counters::Activity;
 use crate::rules::fault;
 use crate::rules::kinds::GroupResource;
-use crate::verdict::{Cause, Doubt, Finding, Look, Patience, Proof, count};
 
 pub async fn exercise(view: &View, memory: &Memory, routes: Vec<Route>, brief: &Brief) -> Look {
     let mut proof = Proof::default();

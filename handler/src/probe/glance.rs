@@ -8,9 +8,9 @@ use k8s_openapi::api::discovery::v1::EndpointSlice;
 use tokio::time::{Instant, timeout};
 
 use crate::cluster::{Api, DryRun, Form, Path};
+use crate::model::Finding;
 use crate::rules::answer::{Answer, Stage};
 use crate::rules::endpoints;
-use crate::verdict::Finding;
 
 /// Glances stand in for looks at least this long, and longer where looks are slow.
 const SHORTEST_STAND: Duration = Duration::from_secs(3);

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::candidates::probe_labels;
 use super::{Memory, Subject, builtin};
 use crate::cluster::{Api, Connection, DryRun, Path};
+use crate::model::{Cause, Doubt, Finding, Patience};
 use crate::rules::answer::{Answer, Refusal, Stage};
 use crate::rules::injection::{self, Credentials};
-use crate::verdict::{Cause, Doubt, Finding, Patience};
 
 /// A Pod that the API server admitted, and the way to ask for it again.
 pub struct AdmittedPod {

@@ -10,7 +10,7 @@ use super::glance::{Glance, Sign, Standing};
 use super::search::Probe;
 use super::sweep::Sweeps;
 use crate::cluster::Api;
-use crate::verdict::{Finding, Look};
+use crate::model::{Finding, Look};
 
 #[derive(Default)]
 pub struct Memory {

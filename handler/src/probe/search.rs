@@ -9,12 +9,12 @@ use super::candidates::{self, Brief, Kinds, Place};
 use super::route::{Reach, Route};
 use super::{Memory, Sign, builtin, schema};
 use crate::cluster::{DryRun, Path, View};
+use crate::model::{Cause, Doubt, Finding, Patience};
 use crate::rules::admission::{Coverage, Hook, Operation, Request};
 use crate::rules::answer::{Refusal, Stage};
 use crate::rules::crd::Definition;
 use crate::rules::fault;
 use crate::rules::kinds::Served;
-use crate::verdict::{Cause, Doubt, Finding, Patience};
 
 /// A webhook may crash on an object that no user would write, so one error does not condemn it.
 const ERRORS_TO_BELIEVE: usize = 6;

@@ -6,9 +6,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 
 use super::{Memory, Subject};
 use crate::cluster::{Connection, Form, Path, View};
+use crate::model::{Cause, Finding};
 use crate::rules::crd::Definition;
 use crate::rules::kinds::api_version;
-use crate::verdict::{Cause, Finding};
 
 /// `wanted` pairs each CRD with a version. Those in one group and version share a sweep.
 pub async fn everywhere(

@@ -10,9 +10,9 @@ use tokio::time::Instant;
 
 use super::tally::Tally;
 use crate::cluster::{Api, Connection};
+use crate::model::{Cause, Finding, Look};
 use crate::rules::admission::{Coverage, Hook};
 use crate::rules::counters::Activity;
-use crate::verdict::{Cause, Finding, Look};
 
 /// Behind a random balancer, this many probes miss one bad server in three 5 times in a million.
 const SWEEP: usize = 30;

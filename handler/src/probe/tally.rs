@@ -7,9 +7,9 @@ use std::rc::Rc;
 use tokio::sync::OnceCell;
 
 use crate::cluster::{Connection, Path};
+use crate::model::{Cause, Finding};
 use crate::rules::admission::{Coverage, Hook};
 use crate::rules::counters::{Activity, Counters, server_identity};
-use crate::verdict::{Cause, Finding};
 
 #[derive(Default)]
 pub struct Tally<'a> {

@@ -8,7 +8,7 @@ use super::admission::Backend;
 use super::items;
 use super::kinds::GroupResource;
 use super::labels::Metadata;
-use crate::verdict::{Cause, Finding};
+use crate::model::{Cause, Finding};
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Definition {

@@ -1,6 +1,6 @@
 //! What EKS says of a cluster, and what that explains about a refusal or a silence.
 
-use crate::verdict::{Cause, Finding};
+use crate::model::{Cause, Finding};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Description {

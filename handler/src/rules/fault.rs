@@ -2,7 +2,7 @@
 
 use super::admission::Backend;
 use super::endpoints::Endpoints;
-use crate::verdict::{Cause, Finding, count};
+use crate::model::{Cause, Finding, count};
 
 const KUBELET_PORT: i32 = 10250;
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{items, status, text};
-use crate::verdict::{Cause, Finding};
+use crate::model::{Cause, Finding};
 
 /// The first Pod that is stuck for a reason that its status names.
 pub fn diagnose(pods: &[Value]) -> Option<Finding> {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::labels::{self, Labels};
 use super::{status, text};
-use crate::verdict::{Cause, Finding, count};
+use crate::model::{Cause, Finding, count};
 
 #[derive(Clone, Debug)]
 pub struct Workload {

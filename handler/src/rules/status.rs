@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::rollout::Workload;
 use super::{items, text};
-use crate::verdict::{Cause, Finding};
+use crate::model::{Cause, Finding};
 
 pub fn condition<'a>(object: &'a Value, wanted: &str) -> Option<&'a Value> {
     let conditions = items(&object["status"]["conditions"]);

@@ -19,7 +19,7 @@ pub use track::{Clocks, Terms};
 
 use self::budget::Budget;
 use self::track::Track;
-use crate::verdict::{Cause, Finding, Look, Proof, Verdict};
+use crate::model::{Cause, Finding, Look, Proof, Verdict};
 
 /// With no cluster to pace by, a round is a call to EKS or STS.
 const BLIND_ROUND: Duration = Duration::from_secs(1);

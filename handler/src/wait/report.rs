@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::track::Track;
 use crate::input::duration::Span;
-use crate::verdict::{Cause, Evidence, Finding, Verdict, count};
+use crate::model::{Cause, Evidence, Finding, Verdict, count};
 
 const CHECKS_IN_SUMMARY: usize = 5;
 

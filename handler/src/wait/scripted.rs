@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::Lookout;
-use crate::verdict::{Cause, Finding, Look, Patience, Proof};
+use crate::model::{Cause, Finding, Look, Patience, Proof};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum State {

@@ -1,7 +1,7 @@
 use super::scripted::State::{Broken, Doubted, Hangs, Proven};
 use super::scripted::{Script, Scripted, State};
 use super::*;
-use crate::verdict::{Evidence, Patience};
+use crate::model::{Evidence, Patience};
 
 const DOWN: State = Broken(Cause::NoEndpoints);
 const ROLLING: State = Doubted(Cause::RolloutUnfinished, Patience::Grace);

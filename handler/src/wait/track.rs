@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::verdict::{Cause, Doubt, Evidence, Finding, Look, Patience, Proof, Verdict};
+use crate::model::{Cause, Doubt, Evidence, Finding, Look, Patience, Proof, Verdict};
 
 const GRACE: Duration = Duration::from_secs(120);
 const ACCESS_DELAY: Duration = Duration::from_secs(30);

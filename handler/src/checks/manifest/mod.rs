@@ -20,11 +20,11 @@ use crate::cluster::View;
 use crate::input::manifest::{Object, Objects};
 use crate::input::names::Label;
 use crate::link::Scene;
+use crate::model::{Cause, Finding, Look, Patience, Proof, count};
 use crate::probe::{self, Brief, Memory};
 use crate::rules::grants::Grants;
 use crate::rules::kinds::{GroupResource, Served, split_api_version};
 use crate::rules::text;
-use crate::verdict::{Cause, Finding, Look, Patience, Proof, count};
 
 const SIDE_BY_SIDE: usize = 8;
 /// After the first look, this many objects are sent again each time, in turn.

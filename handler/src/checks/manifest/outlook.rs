@@ -7,12 +7,12 @@ use serde::Deserialize;
 use super::Manifest;
 use crate::cluster::View;
 use crate::input::manifest::Object;
+use crate::model::{Cause, Finding};
 use crate::probe::{self, Route};
 use crate::rules::admission::{Operation, Request};
 use crate::rules::crd::Definition;
 use crate::rules::kinds::Served;
 use crate::rules::labels::{self, Labels};
-use crate::verdict::{Cause, Finding};
 
 impl Manifest {
     /// The conversion webhook that the object will meet, unless this very manifest brings its Service.

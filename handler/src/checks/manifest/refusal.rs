@@ -5,10 +5,10 @@ use super::Manifest;
 use super::send::existing;
 use crate::cluster::{Path, View};
 use crate::input::manifest::Object;
+use crate::model::{Cause, Doubt, Finding, Patience};
 use crate::probe::backing;
 use crate::rules::admission::{Coverage, Request};
 use crate::rules::answer::{Refusal, Stage};
-use crate::verdict::{Cause, Doubt, Finding, Patience};
 
 impl Manifest {
     /// The doubt that the refusal comes to, or the finding if there is no excuse for it.

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::Manifest;
 use crate::cluster::{DryRun, Path, View};
 use crate::input::manifest::Object;
+use crate::model::{Cause, Doubt, Finding, Patience};
 use crate::probe::{self, Memory, Route, Sign};
 use crate::rules::admission::{Coverage, Hook, Operation, Request};
 use crate::rules::answer::{Answer, Refusal, Stage};
@@ -14,7 +15,6 @@ use crate::rules::crd::Definition;
 use crate::rules::kinds::GroupResource;
 use crate::rules::labels::{self, Labels, Metadata};
 use crate::rules::mutation;
-use crate::verdict::{Cause, Doubt, Finding, Patience};
 
 pub enum Outcome {
     Admitted(Box<Sent>),

@@ -9,13 +9,13 @@ use serde_json::Value;
 use super::Manifest;
 use super::send::Sent;
 use crate::cluster::{Connection, View};
+use crate::model::{Cause, Doubt, Finding, Patience, Proof};
 use crate::probe::backing::Backing;
 use crate::probe::{self, Memory, Route, Subject};
 use crate::rules::admission::{Coverage, Hook};
 use crate::rules::answer::Answer;
 use crate::rules::counters::Activity;
 use crate::rules::mutation;
-use crate::verdict::{Cause, Doubt, Finding, Patience, Proof};
 
 pub struct Witness<'a> {
     manifest: &'a Manifest,

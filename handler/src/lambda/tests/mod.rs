@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use self::world::{Fault, World};
 use super::event::Event;
 use super::reply::{self, Answer};
-use crate::verdict::{Cause, Evidence, Patience};
+use crate::model::{Cause, Evidence, Patience};
 use crate::wait::scripted::State;
 use crate::wait::scripted::State::{Broken, Doubted, Panics, Proven};
 

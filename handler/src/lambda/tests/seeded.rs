@@ -9,7 +9,7 @@ use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
 
 use super::world::{self, Fault, World};
-use crate::verdict::{Cause, Patience};
+use crate::model::{Cause, Patience};
 use crate::wait::scripted::{Script, State};
 
 const SEEDS: u64 = 500;

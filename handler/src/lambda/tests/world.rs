@@ -8,8 +8,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::lambda::handle;
 use crate::lambda::platform::{Invocation, Platform};
+use crate::model::{Cause, Finding};
 use crate::spec::Plan;
-use crate::verdict::{Cause, Finding};
 use crate::wait::Lookout;
 use crate::wait::scripted::{Script, Scripted};
 
