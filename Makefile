@@ -39,9 +39,10 @@ sam-invoke: tools-control-plane tools-aws tools-package build ## Run `sam local 
 bench: tools-control-plane tools-aws tools-bench build zip ## Measure the gate beside other tools
 	target/debug/examples/bench $(BENCH_ARGS)
 
-docs: build ## Write the generated reference and schema again
+docs: build ## Write what is generated again: the reference, the schema and the access rules
 	target/debug/eks-gate schema > docs/eks-gate.schema.json
 	target/debug/eks-gate schema --markdown > docs/reference.md
+	WRITE_GENERATED=1 cargo test --locked --workspace --lib access::generated
 
 test: rust-test script-test template-test ## Run every test that needs no release build
 

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::{IS_DRY_RUN, cel_string, policy};
+use super::policy::{IS_DRY_RUN, cel_string, policy};
 use crate::rules::injection::{IRSA_VARIABLE, POD_IDENTITY_VARIABLE};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -13,6 +13,10 @@ pub enum Mode {
 }
 
 pub fn documents(namespace: &str, account: &str, mode: Mode) -> [Value; 2] {
+    named(&format!("eks-gate-enforce.{namespace}.{account}"), namespace, account, mode)
+}
+
+pub(super) fn named(name: &str, namespace: &str, account: &str, mode: Mode) -> [Value; 2] {
     let (variable, mechanism) = match mode {
         Mode::PodIdentity => (POD_IDENTITY_VARIABLE, "Pod Identity"),
         Mode::Irsa => (IRSA_VARIABLE, "IRSA"),
@@ -27,7 +31,7 @@ pub fn documents(namespace: &str, account: &str, mode: Mode) -> [Value; 2] {
         cel_string(variable)
     );
     policy(
-        &format!("eks-gate-enforce.{namespace}.{account}"),
+        name,
         json!({
             "matchConstraints": {
                 "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},

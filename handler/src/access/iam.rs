@@ -4,8 +4,55 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::rules::grants::Grants;
+use crate::rules::grants::{Arn, Grants, Permission};
 use crate::spec::Plan;
+
+/// What the function needs whatever its checks are.
+pub(super) const ALWAYS: &[Permission] = &[
+    Permission {
+        sid: "FindCluster",
+        actions: &["eks:DescribeCluster"],
+        on: Arn::Eks("cluster/{cluster}"),
+        purpose: "The cluster's endpoint and CA",
+    },
+    Permission {
+        sid: "RecogniseRollback",
+        actions: &["cloudformation:DescribeStacks"],
+        on: Arn::Stacks,
+        purpose: "Telling a rollback from an update",
+    },
+    Permission {
+        sid: "ContinueLongWaits",
+        actions: &["lambda:InvokeFunction"],
+        on: Arn::Function,
+        purpose: "Waits longer than one invocation",
+    },
+    Permission {
+        sid: "AssumeListedRoles",
+        actions: &["sts:AssumeRole"],
+        on: Arn::Roles,
+        purpose: "`AssumeRoleArn`",
+    },
+    Permission {
+        sid: "WriteLogs",
+        actions: &["logs:CreateLogStream", "logs:PutLogEvents"],
+        on: Arn::Logs,
+        purpose: "The function's log",
+    },
+    Permission {
+        sid: "JoinVpc",
+        actions: &[
+            "ec2:AssignPrivateIpAddresses",
+            "ec2:CreateNetworkInterface",
+            "ec2:DeleteNetworkInterface",
+            "ec2:DescribeNetworkInterfaces",
+            "ec2:DescribeSubnets",
+            "ec2:UnassignPrivateIpAddresses",
+        ],
+        on: Arn::Network,
+        purpose: "Running in a VPC",
+    },
+];
 
 pub struct Policies {
     /// For the function, or for whoever runs the CLI.
@@ -24,27 +71,23 @@ pub fn policies(plans: &[Plan], grants: &Grants, function: &str) -> Policies {
         let prefix = format!("arn:*:eks:{}:{account}", properties.region().unwrap_or("*"));
         let name = cluster.map_or("*", |cluster| cluster.name());
 
-        let statements = match &properties.assume_role_arn {
-            Some(role) => {
-                own.push(allow("sts:AssumeRole", role));
-                assumed.entry(role.to_string()).or_default()
-            }
-            None => &mut own,
-        };
-        statements.push(allow("eks:DescribeCluster", &format!("{prefix}:cluster/{name}")));
-        if grants.associations {
-            statements.push(allow(
-                "eks:ListPodIdentityAssociations",
-                &format!("{prefix}:cluster/{name}"),
-            ));
-            statements.push(allow(
-                "eks:DescribePodIdentityAssociation",
-                &format!("{prefix}:podidentityassociation/{name}/*"),
-            ));
+        let role = properties.assume_role_arn.as_ref();
+        for permission in ALWAYS.iter().chain(&grants.aws) {
+            let resource = match (permission.on, role) {
+                (Arn::Eks(path), _) => format!("{prefix}:{}", path.replace("{cluster}", name)),
+                (Arn::Stacks, _) => "arn:*:cloudformation:*:*:stack/*/*".to_owned(),
+                (Arn::Function, _) => format!("arn:*:lambda:*:*:function:{function}"),
+                (Arn::Roles, Some(role)) => role.to_string(),
+                // Logs and a network come with a deployment, of which a spec says nothing.
+                (Arn::Roles, None) | (Arn::Logs | Arn::Network, _) => continue,
+            };
+            let statements = match (permission.on, role) {
+                (Arn::Eks(_), Some(role)) => assumed.entry(role.to_string()).or_default(),
+                _ => &mut own,
+            };
+            statements.extend(permission.actions.iter().map(|action| allow(action, &resource)));
         }
     }
-    own.push(allow("cloudformation:DescribeStacks", "arn:*:cloudformation:*:*:stack/*/*"));
-    own.push(allow("lambda:InvokeFunction", &format!("arn:*:lambda:*:*:function:{function}")));
     Policies {
         own: policy(own),
         assumed: assumed.into_iter().map(|(role, statements)| (role, policy(statements))).collect(),

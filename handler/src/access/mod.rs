@@ -1,10 +1,11 @@
 //! The least access that a spec needs, and the policies that go with it, as documents to apply.
 
 pub mod enforce;
+#[cfg(test)]
+mod generated;
 pub mod iam;
+mod policy;
 pub mod rbac;
-
-use serde_json::{Value, json};
 
 use crate::checks::Check;
 use crate::cluster::View;
@@ -44,26 +45,4 @@ pub async fn with_cluster(plans: &[Plan], view: &View) -> Result<Grants, Finding
         grants.cluster.retain(|grant| grant.is_read() || !is_there(&grant.resource.group));
     }
     Ok(grants)
-}
-
-/// A ValidatingAdmissionPolicy that denies, and its binding.
-fn policy(name: &str, mut spec: Value) -> [Value; 2] {
-    let api_version = "admissionregistration.k8s.io/v1";
-    spec["failurePolicy"] = "Fail".into();
-    [
-        json!({"apiVersion": api_version, "kind": "ValidatingAdmissionPolicy", "metadata": {"name": name}, "spec": spec}),
-        json!({
-            "apiVersion": api_version,
-            "kind": "ValidatingAdmissionPolicyBinding",
-            "metadata": {"name": name},
-            "spec": {"policyName": name, "validationActions": ["Deny"]},
-        }),
-    ]
-}
-
-const IS_DRY_RUN: &str = "has(request.dryRun) && request.dryRun";
-
-/// Text as a CEL string, whose escapes are JSON's.
-fn cel_string(text: &str) -> String {
-    Value::from(text).to_string()
 }

@@ -9,7 +9,7 @@ use crate::input::names::{CrdName, Label};
 use crate::link::Scene;
 use crate::model::{Cause, Finding, Look, Proof};
 use crate::probe::{Memory, served};
-use crate::rules::grants::Grants;
+use crate::rules::grants::{CRDS, Grants, LIST, Need, READ, SERVER_IDENTITY};
 use crate::rules::kinds::{GroupResource, api_version};
 
 /// The CRD is established, and every API server serves it.
@@ -68,8 +68,11 @@ impl Check for Crd {
         Box::pin(self.prove(&scene.view, memory))
     }
 
+    fn needs() -> Vec<Need> {
+        vec![Need::Named(READ, CRDS, "{Name}"), Need::All(LIST, "{Name}"), SERVER_IDENTITY]
+    }
+
     fn access(&self, grants: &mut Grants) {
-        grants.get("customresourcedefinitions.apiextensions.k8s.io", Some(&self.name));
-        grants.list(&self.name);
+        grants.fill(&Self::needs(), &[("Name", Some(&self.name))]);
     }
 }

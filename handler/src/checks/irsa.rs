@@ -11,9 +11,8 @@ use crate::input::names::{Label, RoleArn, Subdomain};
 use crate::link::Scene;
 use crate::model::{Cause, Finding, Look, Proof};
 use crate::probe::{Memory, identity};
-use crate::rules::grants::Grants;
+use crate::rules::grants::{CREATE, Grants, Need, READ, SERVER_IDENTITY};
 use crate::rules::injection::{Credentials, ROLE_ANNOTATION};
-use crate::rules::kinds::GroupResource;
 use crate::rules::text;
 
 /// The account carries the role annotation, and every API server gives a new Pod that very role.
@@ -85,9 +84,16 @@ impl Check for Irsa {
         Box::pin(self.prove(&scene.view, memory))
     }
 
+    fn needs() -> Vec<Need> {
+        vec![
+            Need::Named(READ, "serviceaccounts", "{ServiceAccount}"),
+            Need::All(CREATE, "pods"),
+            SERVER_IDENTITY,
+        ]
+    }
+
     fn access(&self, grants: &mut Grants) {
-        grants.get("serviceaccounts", Some(&self.service_account));
-        grants.add(GroupResource::named("pods"), "create", None);
+        grants.fill(&Self::needs(), &[("ServiceAccount", Some(&self.service_account))]);
     }
 
     fn hold(&self) -> Duration {

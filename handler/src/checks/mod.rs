@@ -23,7 +23,7 @@ use crate::cluster::View;
 use crate::link::Scene;
 use crate::model::{Finding, Look};
 use crate::probe::Memory;
-use crate::rules::grants::Grants;
+use crate::rules::grants::{Grants, Need};
 
 pub const KINDS: &[Kind] = &[
     Kind::of::<webhook::Webhook>("Webhook"),
@@ -46,7 +46,12 @@ pub trait Check {
 
     fn look<'a>(&'a self, scene: &'a Scene, memory: &'a Memory) -> LocalBoxFuture<'a, Look>;
 
-    /// The access that follows from the fields alone.
+    /// All the access that a check of this kind may need. Run `make docs` after a change.
+    fn needs() -> Vec<Need>
+    where
+        Self: Sized;
+
+    /// Fills in the blanks of `needs` from the fields alone.
     fn access(&self, grants: &mut Grants);
 
     /// Further access that only the cluster can tell of.
@@ -78,6 +83,8 @@ pub struct Kind {
     pub name: &'static str,
     pub schema: fn(SchemaGenerator) -> Schema,
     pub read: fn(&Value) -> Result<Box<dyn Check>, FieldError>,
+    #[cfg(test)]
+    pub needs: fn() -> Vec<Need>,
 }
 
 pub type FieldError = serde_path_to_error::Error<serde_json::Error>;
@@ -88,6 +95,8 @@ impl Kind {
             name,
             schema: SchemaGenerator::into_root_schema_for::<T>,
             read: |fields| Ok(Box::new(serde_path_to_error::deserialize::<_, T>(fields)?)),
+            #[cfg(test)]
+            needs: T::needs,
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::model::{Cause, Finding, Look, Patience, count};
 use crate::probe::{Memory, Route, aggregated, backing, served};
 use crate::rules::admission::{self, ServicePort};
 use crate::rules::crd::Definition;
-use crate::rules::grants::Grants;
+use crate::rules::grants::{Grants, Need};
 use crate::rules::labels::{self, Metadata};
 use crate::rules::rollout::Workload;
 use crate::rules::text;
@@ -218,10 +218,12 @@ impl Check for Operator {
         Box::pin(self.prove(&scene.view, memory))
     }
 
+    fn needs() -> Vec<Need> {
+        ProbeResources::needs()
+    }
+
     fn access(&self, grants: &mut Grants) {
-        self.probe_resources.access(grants);
-        grants.list("services");
-        grants.list("apiservices.apiregistration.k8s.io");
+        self.probe_resources.access(&Self::needs(), grants);
     }
 
     fn discover_access<'a>(

@@ -13,9 +13,8 @@ use crate::link::Scene;
 use crate::model::{Cause, Finding, Look, Patience, Proof};
 use crate::probe::{Memory, backing, identity};
 use crate::rules::eks::Association;
-use crate::rules::grants::Grants;
+use crate::rules::grants::{Arn, CREATE, Grants, Need, Permission, READ, SERVER_IDENTITY};
 use crate::rules::injection::{self, Credentials};
-use crate::rules::kinds::GroupResource;
 use crate::rules::rollout::Workload;
 
 const AGENTS: [&str; 3] = [
@@ -158,10 +157,29 @@ impl Check for PodIdentity {
         Box::pin(self.prove(scene, memory))
     }
 
+    fn needs() -> Vec<Need> {
+        let mut needs = vec![
+            Need::Aws(Permission {
+                sid: "FindAssociations",
+                actions: &["eks:ListPodIdentityAssociations"],
+                on: Arn::Eks("cluster/{cluster}"),
+                purpose: "Finding a `PodIdentity` check's association",
+            }),
+            Need::Aws(Permission {
+                sid: "ReadAssociations",
+                actions: &["eks:DescribePodIdentityAssociation"],
+                on: Arn::Eks("podidentityassociation/{cluster}/*"),
+                purpose: "That association's role",
+            }),
+            Need::All(CREATE, "pods"),
+            SERVER_IDENTITY,
+        ];
+        needs.extend(AGENTS.map(|name| Need::Named(READ, "daemonsets.apps", name)));
+        needs
+    }
+
     fn access(&self, grants: &mut Grants) {
-        grants.associations = true;
-        grants.add(GroupResource::named("pods"), "create", None);
-        AGENTS.into_iter().for_each(|name| grants.get("daemonsets.apps", Some(name)));
+        grants.fill(&Self::needs(), &[]);
     }
 
     fn hold(&self) -> Duration {

@@ -8,7 +8,7 @@ use crate::input::names::ResourceName;
 use crate::model::{Cause, Finding, Look};
 use crate::probe::{self, Brief, Memory, Route};
 use crate::rules::admission::Operation;
-use crate::rules::grants::Grants;
+use crate::rules::grants::{CREATE, Grants, INSPECT_WEBHOOKS, Need};
 use crate::rules::kinds::GroupResource;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -33,9 +33,13 @@ impl ProbeResources {
             .collect()
     }
 
-    pub fn access(&self, grants: &mut Grants) {
-        grants.inspect_webhooks();
-        self.resources().for_each(|resource| grants.add(resource, "create", None));
+    pub fn needs() -> Vec<Need> {
+        [INSPECT_WEBHOOKS, &[Need::All(CREATE, "{ProbeResources}")]].concat()
+    }
+
+    pub fn access(&self, needs: &[Need], grants: &mut Grants) {
+        grants.fill(needs, &[]);
+        self.0.iter().for_each(|name| grants.fill(needs, &[("ProbeResources", Some(name))]));
     }
 
     pub async fn discover_access(

@@ -13,7 +13,7 @@ use crate::input::{quote, written_as_text};
 use crate::link::Scene;
 use crate::model::{Cause, Finding, Look, Proof, count};
 use crate::probe::{Memory, backing};
-use crate::rules::grants::Grants;
+use crate::rules::grants::{CRDS, Grants, Need, READ, WATCH};
 use crate::rules::kinds::Served;
 use crate::rules::rollout::Workload;
 use crate::rules::{status, text};
@@ -211,19 +211,29 @@ impl Check for Resource {
         Box::pin(self.prove(&scene.view))
     }
 
+    fn needs() -> Vec<Need> {
+        vec![
+            Need::Named(READ, "{resource}", "{Name}"),
+            Need::All(WATCH, "{selected}"),
+            // A kind's own rule depends on whether its CRD gives it a status.
+            Need::Named(READ, CRDS, "{crd}"),
+            Need::Secret { namespace: "{namespace}", name: "{secret}" },
+        ]
+    }
+
     fn access(&self, grants: &mut Grants) {
         let resource = grants.resource_of(&self.api_version, &self.kind);
-        if self.uses_own_rule() && resource.group.contains('.') {
-            grants
-                .get("customresourcedefinitions.apiextensions.k8s.io", Some(&resource.to_string()));
-        }
-        match &self.name {
-            Some(name) if self.is_secret() => {
-                grants.get_secret(self.namespace.as_deref().unwrap_or("default"), name)
-            }
-            Some(name) => grants.add(resource, "get", Some(name)),
-            None => grants.add(resource, "list", None),
-        }
+        let reads_crd = self.uses_own_rule() && resource.group.contains('.');
+        let (resource, name) = (&*resource.to_string(), self.name.as_deref());
+        let values = [
+            ("resource", Some(resource)),
+            ("Name", name),
+            ("selected", name.is_none().then_some(resource)),
+            ("crd", reads_crd.then_some(resource)),
+            ("namespace", self.namespace.as_deref().or(Some("default"))),
+            ("secret", name.filter(|_| self.is_secret())),
+        ];
+        grants.fill(&Self::needs(), &values);
     }
 
     fn problems(&self) -> Vec<String> {

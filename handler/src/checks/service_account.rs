@@ -9,7 +9,7 @@ use crate::input::names::{Label, Subdomain};
 use crate::link::Scene;
 use crate::model::{Cause, Finding, Look, Proof};
 use crate::probe::Memory;
-use crate::rules::grants::Grants;
+use crate::rules::grants::{Grants, Need, READ};
 use crate::rules::items;
 
 /// The token, the CA and the namespace.
@@ -85,9 +85,20 @@ impl Check for ServiceAccount {
         Box::pin(self.prove(&scene.view))
     }
 
+    fn needs() -> Vec<Need> {
+        vec![
+            Need::Named(READ, "serviceaccounts", "{Name}"),
+            Need::Secret { namespace: "{Namespace}", name: "{TokenSecret}" },
+        ]
+    }
+
     fn access(&self, grants: &mut Grants) {
-        grants.get("serviceaccounts", Some(&self.name));
-        self.token_secret.iter().for_each(|secret| grants.get_secret(&self.namespace, secret));
+        let values = [
+            ("Namespace", Some(&*self.namespace)),
+            ("Name", Some(&*self.name)),
+            ("TokenSecret", self.token_secret.as_deref()),
+        ];
+        grants.fill(&Self::needs(), &values);
     }
 }
 

@@ -10,7 +10,7 @@ use crate::link::Scene;
 use crate::model::{Cause, Finding, Look};
 use crate::probe::{Memory, Route};
 use crate::rules::admission::Hook;
-use crate::rules::grants::Grants;
+use crate::rules::grants::{Grants, Need};
 
 /// The admission webhooks behind a Service, or in a configuration, answer a dry run from every API
 /// server. Give `Namespace` and `Service`, or `Configuration`.
@@ -80,8 +80,12 @@ impl Check for Webhook {
         })
     }
 
+    fn needs() -> Vec<Need> {
+        ProbeResources::needs()
+    }
+
     fn access(&self, grants: &mut Grants) {
-        self.probe_resources.access(grants);
+        self.probe_resources.access(&Self::needs(), grants);
     }
 
     fn discover_access<'a>(

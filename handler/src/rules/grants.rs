@@ -1,8 +1,87 @@
-//! The access that checks ask for, gathered so that it can be printed as RBAC and IAM.
+//! What a kind of check needs, and what that comes to for the checks of a spec.
+//!
+//! Needs are data, so that the CDK, Terraform, the templates and the docs can be generated from them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::Serialize;
+
 use super::kinds::{GroupResource, guess_resource, split_api_version};
+
+pub type Verbs = &'static [&'static str];
+
+pub const GET: Verbs = &["get"];
+pub const LIST: Verbs = &["list"];
+pub const WATCH: Verbs = &["list", "watch"];
+/// Under `resourceNames`, a list or a watch must select `metadata.name`.
+pub const READ: Verbs = &["get", "list", "watch"];
+pub const CREATE: Verbs = &["create"];
+
+pub const CRDS: &str = "customresourcedefinitions.apiextensions.k8s.io";
+
+/// Tells API servers apart.
+pub const SERVER_IDENTITY: Need = Need::Url("/metrics/slis");
+
+/// What it takes to find webhooks, look behind their Services and build probes for them.
+pub const INSPECT_WEBHOOKS: &[Need] = &[
+    Need::All(WATCH, "mutatingwebhookconfigurations.admissionregistration.k8s.io"),
+    Need::All(WATCH, "validatingwebhookconfigurations.admissionregistration.k8s.io"),
+    Need::All(WATCH, "endpointslices.discovery.k8s.io"),
+    Need::All(WATCH, "deployments.apps"),
+    Need::All(WATCH, "statefulsets.apps"),
+    Need::All(WATCH, "daemonsets.apps"),
+    Need::All(WATCH, "pods"),
+    Need::All(READ, CRDS),
+    Need::All(READ, "apiservices.apiregistration.k8s.io"),
+    Need::All(READ, "namespaces"),
+    Need::All(READ, "services"),
+    // The API server's counters are the only proof for a webhook that fails open.
+    Need::Url("/metrics"),
+    SERVER_IDENTITY,
+];
+
+/// A resource, a name or a namespace may be a blank, such as `{Name}`, that each check fills in.
+///
+/// A blank that is spelled as one of the check's fields is that field, and needs no code in the CDK.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// Verbs on every object of a resource, such as `deployments.apps`.
+    All(Verbs, &'static str),
+    /// Verbs on the objects of a resource that have this name.
+    Named(Verbs, &'static str, &'static str),
+    /// `get` on one Secret, which is all that a Secret ever gets.
+    Secret {
+        namespace: &'static str,
+        name: &'static str,
+    },
+    /// `get` on a non-resource URL.
+    Url(&'static str),
+    Aws(Permission),
+}
+
+/// One statement of an IAM policy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Permission {
+    pub sid: &'static str,
+    pub actions: &'static [&'static str],
+    #[serde(flatten)]
+    pub on: Arn,
+    /// Its entry in docs/access.md.
+    pub purpose: &'static str,
+}
+
+/// What a statement is about. Each way of deploying spells the ARN itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(tag = "on", content = "path", rename_all = "lowercase")]
+pub enum Arn {
+    /// The last part of an EKS ARN, in which `{cluster}` is the cluster's name.
+    Eks(&'static str),
+    Stacks,
+    Function,
+    Roles,
+    Logs,
+    Network,
+}
 
 /// One verb on one resource, and on one object of it if `name` is given.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,7 +93,7 @@ pub struct Grant {
 
 impl Grant {
     pub fn is_read(&self) -> bool {
-        matches!(self.verb, "get" | "list")
+        READ.contains(&self.verb)
     }
 }
 
@@ -23,8 +102,8 @@ pub struct Grants {
     pub cluster: BTreeSet<Grant>,
     /// Secrets to `get`, by namespace.
     pub secrets: BTreeMap<String, BTreeSet<String>>,
-    pub metrics: bool,
-    pub associations: bool,
+    pub urls: BTreeSet<&'static str>,
+    pub aws: BTreeSet<Permission>,
     /// Resources by group and kind, where a CRD has said so and no guess is needed.
     defined: BTreeMap<(String, String), GroupResource>,
 }
@@ -39,49 +118,49 @@ impl Grants {
         self.defined.get(&key).cloned().unwrap_or_else(|| guess_resource(api_version, kind))
     }
 
-    pub fn get(&mut self, resource: &str, name: Option<&str>) {
-        self.add(GroupResource::named(resource), "get", name);
-    }
-
-    pub fn list(&mut self, resource: &str) {
-        self.add(GroupResource::named(resource), "list", None);
-    }
-
-    pub fn get_secret(&mut self, namespace: &str, name: &str) {
-        self.secrets.entry(namespace.to_owned()).or_default().insert(name.to_owned());
+    /// Grants the needs with their blanks filled in. One with a blank that has no value is left out.
+    pub fn fill(&mut self, needs: &[Need], values: &[(&str, Option<&str>)]) {
+        let filled = |text: &'static str| match text.strip_prefix('{') {
+            Some(rest) => values.iter().find(|(key, _)| rest.strip_suffix('}') == Some(key))?.1,
+            None => Some(text),
+        };
+        for need in needs {
+            let (verbs, resource, name) = match *need {
+                Need::All(verbs, resource) => (verbs, resource, None),
+                Need::Named(verbs, resource, name) => {
+                    let Some(name) = filled(name) else { continue };
+                    (verbs, resource, Some(name))
+                }
+                Need::Secret { namespace, name } => {
+                    if let (Some(namespace), Some(name)) = (filled(namespace), filled(name)) {
+                        self.secrets.entry(namespace.into()).or_default().insert(name.into());
+                    }
+                    continue;
+                }
+                Need::Url(url) => {
+                    self.urls.insert(url);
+                    continue;
+                }
+                Need::Aws(permission) => {
+                    self.aws.insert(permission);
+                    continue;
+                }
+            };
+            if let Some(resource) = filled(resource).map(GroupResource::named) {
+                verbs.iter().for_each(|verb| self.add(resource.clone(), verb, name));
+            }
+        }
     }
 
     /// Whatever a check asks for, it gets no Secret this way and no write that cannot be confined.
     pub fn add(&mut self, resource: GroupResource, verb: &'static str, name: Option<&str>) {
+        // A manifest's own CRD can give any text as a plural.
+        if resource.to_string().contains(['*', '/']) {
+            return;
+        }
         let grant = Grant { resource, verb, name: name.map(str::to_owned) };
         if !grant.resource.is_secrets() && (grant.is_read() || !grant.resource.is_withheld()) {
             self.cluster.insert(grant);
         }
-    }
-
-    /// What it takes to find webhooks, look behind their Services and build probes for them.
-    pub fn inspect_webhooks(&mut self) {
-        for resource in [
-            "mutatingwebhookconfigurations.admissionregistration.k8s.io",
-            "validatingwebhookconfigurations.admissionregistration.k8s.io",
-            "customresourcedefinitions.apiextensions.k8s.io",
-            "endpointslices.discovery.k8s.io",
-            "deployments.apps",
-            "statefulsets.apps",
-            "daemonsets.apps",
-            "namespaces",
-            "pods",
-        ] {
-            self.list(resource);
-        }
-        for resource in [
-            "customresourcedefinitions.apiextensions.k8s.io",
-            "apiservices.apiregistration.k8s.io",
-            "namespaces",
-            "services",
-        ] {
-            self.get(resource, None);
-        }
-        self.metrics = true;
     }
 }

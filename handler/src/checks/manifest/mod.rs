@@ -22,7 +22,7 @@ use crate::input::names::Label;
 use crate::link::Scene;
 use crate::model::{Cause, Finding, Look, Patience, Proof, count};
 use crate::probe::{self, Brief, Memory};
-use crate::rules::grants::Grants;
+use crate::rules::grants::{CREATE, Grants, INSPECT_WEBHOOKS, Need};
 use crate::rules::kinds::{GroupResource, Served, split_api_version};
 use crate::rules::text;
 
@@ -207,19 +207,24 @@ impl Check for Manifest {
         Box::pin(self.prove(&scene.view, memory))
     }
 
+    fn needs() -> Vec<Need> {
+        let each_object = [
+            Need::All(CREATE, "{resource}"),
+            Need::Named(&["get", "patch"], "{resource}", "{name}"),
+        ];
+        [INSPECT_WEBHOOKS, &each_object].concat()
+    }
+
     fn access(&self, grants: &mut Grants) {
-        grants.inspect_webhooks();
+        let needs = Self::needs();
+        grants.fill(&needs, &[]);
         for object in self.objects() {
             let defined = self.defined_here(object).map(|served| served.resource);
             let resource =
                 defined.unwrap_or_else(|| grants.resource_of(&object.api_version, &object.kind));
-            if resource.is_withheld() {
-                continue;
-            }
-            grants.add(resource.clone(), "create", None);
-            if let Some(name) = &object.name {
-                grants.add(resource.clone(), "get", Some(name));
-                grants.add(resource, "patch", Some(name));
+            if !resource.is_withheld() {
+                let (resource, name) = (resource.to_string(), object.name.as_deref());
+                grants.fill(&needs, &[("resource", Some(&resource)), ("name", name)]);
             }
         }
     }

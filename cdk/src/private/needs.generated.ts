@@ -1,0 +1,213 @@
+// Generated from handler/src by `make docs`. Do not edit.
+
+// prettier-ignore
+export const RULES = {
+  "Crd": [
+    {"name": "{Name}", "resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
+    {"resource": "{Name}", "verbs": ["list"]},
+    {"url": "/metrics/slis", "verbs": ["get"]}
+  ],
+  "Irsa": [
+    {"name": "{ServiceAccount}", "resource": "serviceaccounts", "verbs": ["get", "list", "watch"]},
+    {"resource": "pods", "verbs": ["create"]},
+    {"url": "/metrics/slis", "verbs": ["get"]}
+  ],
+  "Manifest": [
+    {"resource": "mutatingwebhookconfigurations.admissionregistration.k8s.io", "verbs": ["list", "watch"]},
+    {"resource": "validatingwebhookconfigurations.admissionregistration.k8s.io", "verbs": ["list", "watch"]},
+    {"resource": "endpointslices.discovery.k8s.io", "verbs": ["list", "watch"]},
+    {"resource": "deployments.apps", "verbs": ["list", "watch"]},
+    {"resource": "statefulsets.apps", "verbs": ["list", "watch"]},
+    {"resource": "daemonsets.apps", "verbs": ["list", "watch"]},
+    {"resource": "pods", "verbs": ["list", "watch"]},
+    {"resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
+    {"resource": "apiservices.apiregistration.k8s.io", "verbs": ["get", "list", "watch"]},
+    {"resource": "namespaces", "verbs": ["get", "list", "watch"]},
+    {"resource": "services", "verbs": ["get", "list", "watch"]},
+    {"url": "/metrics", "verbs": ["get"]},
+    {"url": "/metrics/slis", "verbs": ["get"]},
+    {"resource": "{resource}", "verbs": ["create"]},
+    {"name": "{name}", "resource": "{resource}", "verbs": ["get", "patch"]}
+  ],
+  "Operator": [
+    {"resource": "mutatingwebhookconfigurations.admissionregistration.k8s.io", "verbs": ["list", "watch"]},
+    {"resource": "validatingwebhookconfigurations.admissionregistration.k8s.io", "verbs": ["list", "watch"]},
+    {"resource": "endpointslices.discovery.k8s.io", "verbs": ["list", "watch"]},
+    {"resource": "deployments.apps", "verbs": ["list", "watch"]},
+    {"resource": "statefulsets.apps", "verbs": ["list", "watch"]},
+    {"resource": "daemonsets.apps", "verbs": ["list", "watch"]},
+    {"resource": "pods", "verbs": ["list", "watch"]},
+    {"resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
+    {"resource": "apiservices.apiregistration.k8s.io", "verbs": ["get", "list", "watch"]},
+    {"resource": "namespaces", "verbs": ["get", "list", "watch"]},
+    {"resource": "services", "verbs": ["get", "list", "watch"]},
+    {"url": "/metrics", "verbs": ["get"]},
+    {"url": "/metrics/slis", "verbs": ["get"]},
+    {"resource": "{ProbeResources}", "verbs": ["create"]}
+  ],
+  "PodIdentity": [
+    {"resource": "pods", "verbs": ["create"]},
+    {"url": "/metrics/slis", "verbs": ["get"]},
+    {"name": "eks-pod-identity-agent", "resource": "daemonsets.apps", "verbs": ["get", "list", "watch"]},
+    {"name": "eks-pod-identity-agent-hybrid", "resource": "daemonsets.apps", "verbs": ["get", "list", "watch"]},
+    {"name": "eks-pod-identity-agent-hybrid-bottlerocket", "resource": "daemonsets.apps", "verbs": ["get", "list", "watch"]}
+  ],
+  "Resource": [
+    {"name": "{Name}", "resource": "{resource}", "verbs": ["get", "list", "watch"]},
+    {"resource": "{selected}", "verbs": ["list", "watch"]},
+    {"name": "{crd}", "resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
+    {"name": "{secret}", "namespace": "{namespace}", "resource": "secrets", "verbs": ["get"]}
+  ],
+  "ServiceAccount": [
+    {"name": "{Name}", "resource": "serviceaccounts", "verbs": ["get", "list", "watch"]},
+    {"name": "{TokenSecret}", "namespace": "{Namespace}", "resource": "secrets", "verbs": ["get"]}
+  ],
+  "Webhook": [
+    {"resource": "mutatingwebhookconfigurations.admissionregistration.k8s.io", "verbs": ["list", "watch"]},
+    {"resource": "validatingwebhookconfigurations.admissionregistration.k8s.io", "verbs": ["list", "watch"]},
+    {"resource": "endpointslices.discovery.k8s.io", "verbs": ["list", "watch"]},
+    {"resource": "deployments.apps", "verbs": ["list", "watch"]},
+    {"resource": "statefulsets.apps", "verbs": ["list", "watch"]},
+    {"resource": "daemonsets.apps", "verbs": ["list", "watch"]},
+    {"resource": "pods", "verbs": ["list", "watch"]},
+    {"resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
+    {"resource": "apiservices.apiregistration.k8s.io", "verbs": ["get", "list", "watch"]},
+    {"resource": "namespaces", "verbs": ["get", "list", "watch"]},
+    {"resource": "services", "verbs": ["get", "list", "watch"]},
+    {"url": "/metrics", "verbs": ["get"]},
+    {"url": "/metrics/slis", "verbs": ["get"]},
+    {"resource": "{ProbeResources}", "verbs": ["create"]}
+  ]
+} as const;
+
+// prettier-ignore
+export const WITHHELD = "^secrets\\.?$|^[^.]+\\.(rbac\\.authorization|admissionregistration|apiregistration)\\.k8s\\.io$" as const;
+
+// prettier-ignore
+export const CONFINEMENT = [
+  {
+    "apiVersion": "admissionregistration.k8s.io/v1",
+    "kind": "ValidatingAdmissionPolicy",
+    "metadata": {"name": "{name}-dry-run-only"},
+    "spec": {
+      "failurePolicy": "Fail",
+      "matchConditions": [{"expression": "has(request.userInfo.groups) && \"{group}\" in request.userInfo.groups", "name": "is-the-gate"}],
+      "matchConstraints": {"resourceRules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*/*"]}]},
+      "validations": [{"expression": "has(request.dryRun) && request.dryRun", "message": "eks-gate may only make dry runs", "reason": "Forbidden"}]
+    }
+  },
+  {
+    "apiVersion": "admissionregistration.k8s.io/v1",
+    "kind": "ValidatingAdmissionPolicyBinding",
+    "metadata": {"name": "{name}-dry-run-only"},
+    "spec": {"policyName": "{name}-dry-run-only", "validationActions": ["Deny"]}
+  }
+] as const;
+
+// prettier-ignore
+export const ENFORCEMENT = {
+  "Irsa": [
+    {
+      "apiVersion": "admissionregistration.k8s.io/v1",
+      "kind": "ValidatingAdmissionPolicy",
+      "metadata": {"name": "{name}"},
+      "spec": {
+        "failurePolicy": "Fail",
+        "matchConditions": [
+          {"expression": "has(object.spec.serviceAccountName) && object.spec.serviceAccountName == \"{account}\"", "name": "is-the-account"},
+          {"expression": "!(has(request.dryRun) && request.dryRun)", "name": "is-real"}
+        ],
+        "matchConstraints": {
+          "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "{namespace}"}},
+          "resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}]
+        },
+        "validations": [
+          {
+            "expression": "object.spec.containers.exists(c, has(c.env) && c.env.exists(e, e.name == \"AWS_WEB_IDENTITY_TOKEN_FILE\"))",
+            "message": "EKS did not inject IRSA credentials for {namespace}/{account}; the Pod would run as its node",
+            "reason": "Forbidden"
+          }
+        ]
+      }
+    },
+    {
+      "apiVersion": "admissionregistration.k8s.io/v1",
+      "kind": "ValidatingAdmissionPolicyBinding",
+      "metadata": {"name": "{name}"},
+      "spec": {"policyName": "{name}", "validationActions": ["Deny"]}
+    }
+  ],
+  "PodIdentity": [
+    {
+      "apiVersion": "admissionregistration.k8s.io/v1",
+      "kind": "ValidatingAdmissionPolicy",
+      "metadata": {"name": "{name}"},
+      "spec": {
+        "failurePolicy": "Fail",
+        "matchConditions": [
+          {"expression": "has(object.spec.serviceAccountName) && object.spec.serviceAccountName == \"{account}\"", "name": "is-the-account"},
+          {"expression": "!(has(request.dryRun) && request.dryRun)", "name": "is-real"}
+        ],
+        "matchConstraints": {
+          "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "{namespace}"}},
+          "resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}]
+        },
+        "validations": [
+          {
+            "expression": "object.spec.containers.exists(c, has(c.env) && c.env.exists(e, e.name == \"AWS_CONTAINER_CREDENTIALS_FULL_URI\"))",
+            "message": "EKS did not inject Pod Identity credentials for {namespace}/{account}; the Pod would run as its node",
+            "reason": "Forbidden"
+          }
+        ]
+      }
+    },
+    {
+      "apiVersion": "admissionregistration.k8s.io/v1",
+      "kind": "ValidatingAdmissionPolicyBinding",
+      "metadata": {"name": "{name}"},
+      "spec": {"policyName": "{name}", "validationActions": ["Deny"]}
+    }
+  ]
+} as const;
+
+// prettier-ignore
+export const PERMISSIONS = [
+  {
+    "actions": ["eks:DescribeCluster"],
+    "on": "eks",
+    "path": "cluster/{cluster}",
+    "purpose": "The cluster's endpoint and CA",
+    "sid": "FindCluster"
+  },
+  {"actions": ["cloudformation:DescribeStacks"], "on": "stacks", "purpose": "Telling a rollback from an update", "sid": "RecogniseRollback"},
+  {"actions": ["lambda:InvokeFunction"], "on": "function", "purpose": "Waits longer than one invocation", "sid": "ContinueLongWaits"},
+  {"actions": ["sts:AssumeRole"], "on": "roles", "purpose": "`AssumeRoleArn`", "sid": "AssumeListedRoles"},
+  {"actions": ["logs:CreateLogStream", "logs:PutLogEvents"], "on": "logs", "purpose": "The function's log", "sid": "WriteLogs"},
+  {
+    "actions": [
+      "ec2:AssignPrivateIpAddresses",
+      "ec2:CreateNetworkInterface",
+      "ec2:DeleteNetworkInterface",
+      "ec2:DescribeNetworkInterfaces",
+      "ec2:DescribeSubnets",
+      "ec2:UnassignPrivateIpAddresses"
+    ],
+    "on": "network",
+    "purpose": "Running in a VPC",
+    "sid": "JoinVpc"
+  },
+  {
+    "actions": ["eks:ListPodIdentityAssociations"],
+    "on": "eks",
+    "path": "cluster/{cluster}",
+    "purpose": "Finding a `PodIdentity` check's association",
+    "sid": "FindAssociations"
+  },
+  {
+    "actions": ["eks:DescribePodIdentityAssociation"],
+    "on": "eks",
+    "path": "podidentityassociation/{cluster}/*",
+    "purpose": "That association's role",
+    "sid": "ReadAssociations"
+  }
+] as const;
