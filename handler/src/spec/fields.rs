@@ -6,7 +6,7 @@ use std::fmt::Display;
 use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 
-use super::Source;
+use super::source::Source;
 use crate::checks::FieldError;
 use crate::input::{fold, quote};
 use crate::rules::{items, text};

@@ -6,7 +6,7 @@ use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::{MAX_CHECKS, Properties};
+use super::properties::{MAX_CHECKS, Properties};
 use crate::checks::KINDS;
 use crate::rules::items;
 

@@ -1,7 +1,11 @@
+use std::time::Duration;
+
 use proptest::prelude::*;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::*;
+use crate::checks::KINDS;
+use crate::input::duration::Span;
 use crate::rules::yaml;
 
 fn problems(properties: &str, source: Source) -> Vec<String> {
