@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Exit, files, finish};
+use crate::input::weight::Allowance;
 use crate::model::count;
 use crate::spec::Problems;
 
@@ -14,9 +15,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit, Problems> {
-    let mut problems = Vec::new();
+    let mut problems = Problems::default();
     for file in &arguments.files {
-        match files::plans(file) {
+        match files::plans_within(file, &mut Allowance::default()) {
             Ok(plans) => {
                 let checks =
                     plans.iter().map(|plan| plan.checks.len() + plan.delete_checks.len()).sum();
@@ -35,8 +36,8 @@ pub fn run(arguments: &Arguments) -> Result<Exit, Problems> {
                 }
                 finish(&line);
             }
-            Err(found) => problems.extend(found.0),
+            Err(Problems(found)) => found.into_iter().for_each(|problem| problems.add(problem)),
         }
     }
-    if problems.is_empty() { Ok(Exit::Ready) } else { Err(Problems(problems)) }
+    problems.or(Exit::Ready)
 }

@@ -11,8 +11,9 @@ use super::names::{ApiVersion, Kind, Label, ObjectName};
 use super::text;
 use crate::model::redact::Hidden;
 
-const MAX_BYTES: usize = 1024 * 1024;
+pub const MAX_BYTES: usize = 1024 * 1024;
 const MAX_OBJECTS: usize = 1_000;
+const MAX_NAMED_PROBLEMS: usize = 20;
 /// `kubectl get -o yaml` leaves these in, and a create that carries them is refused.
 const SERVER_FIELDS: [&str; 5] =
     ["resourceVersion", "uid", "managedFields", "creationTimestamp", "generation"];
@@ -51,6 +52,10 @@ impl Objects {
                 Ok(object) => objects.push(object),
                 Err(problem) => problems.push(format!("object {}: {problem}", index + 1)),
             }
+        }
+        if problems.len() > MAX_NAMED_PROBLEMS {
+            let others = problems.split_off(MAX_NAMED_PROBLEMS).len();
+            problems.push(format!("and {others} more"));
         }
         if problems.is_empty() { Ok(Self(objects)) } else { Err(problems.join("; ")) }
     }
@@ -182,6 +187,12 @@ mod tests {
             error.starts_with("object 1: apiVersion is missing; object 3: expected"),
             "{error}"
         );
+    }
+
+    #[test]
+    fn past_twenty_bad_objects_are_only_counted() {
+        let error = read(&"kind: Pod\n---\n".repeat(1_000)).unwrap_err();
+        assert!(error.ends_with("object 20: apiVersion is missing; and 980 more"), "{error}");
     }
 
     #[test]

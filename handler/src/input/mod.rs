@@ -5,6 +5,7 @@ pub mod jsonpath;
 pub mod manifest;
 pub mod names;
 pub mod text;
+pub mod weight;
 
 /// Makes a type that has `FromStr` a string in serde and in the JSON Schema.
 macro_rules! written_as_text {

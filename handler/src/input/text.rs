@@ -1,6 +1,9 @@
 //! YAML and JSON text, within limits. Errors never quote the text, which may hold Secrets.
 
+use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
+use std::rc::Rc;
 
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, MapAccess, SeqAccess};
 use serde_json::{Map, Value, json};
@@ -8,6 +11,7 @@ use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, Spanned, Tagged};
 
 use super::fold;
+use super::weight::{self, Allowance, TaggedWeight, Weight};
 
 pub const MAX_DEPTH: usize = 64;
 const MAX_VALUES: usize = 250_000;
@@ -27,15 +31,41 @@ pub fn decode(bytes: &[u8]) -> String {
     }
 }
 
-/// The documents of a Kubernetes manifest, with scalars typed as kubectl types them.
+/// The documents of a Kubernetes manifest, with scalars typed as kubectl types them. Only
+/// `weigh_manifest` bounds the memory that they take.
 pub fn manifest_documents(text: &str) -> Result<Vec<Value>, String> {
-    documents(text, |_, document: Value| document)
+    tidy(parse(&without_marks(text), Rc::default(), |document: Value| document, |json| json)?)
+}
+
+/// What `manifest_documents` would cost, and the problem if the text cannot be read.
+pub fn weigh_manifest(text: &str) -> (usize, Option<String>) {
+    let scanned = Rc::new(Cell::new(0));
+    let weights = parse(&without_marks(text), scanned.clone(), |Weight(n)| n, |Weight(n)| n);
+    // What is merged away, or comes before an error, is not kept, but takes as long to read.
+    match weights {
+        Ok(weights) => (scanned.get().max(weight::of_list(&weights)), None),
+        Err(problem) => (scanned.get(), Some(problem)),
+    }
 }
 
 /// The documents of a spec or a template. Scalars keep their spelling, so `1.10` and `True` are
 /// not `1.1` and `true`, and CloudFormation's short tags take their long form.
-pub fn spec_documents(text: &str) -> Result<Vec<Value>, String> {
-    documents(text, |source, node: Node| node.into_value(Some(source)))
+pub fn spec_documents(text: &str, allowance: &mut Allowance) -> Result<Vec<Value>, String> {
+    let text = without_marks(text);
+    let weights = parse(&text, Rc::default(), |TaggedWeight(n)| n, |Weight(n)| n)?;
+    allowance.take_for_spec(weight::of_list(&weights))?;
+    tidy(parse(&text, Rc::default(), |node: Node| node.into_value(Some(&text)), |json| json)?)
+}
+
+/// A spec that can only be JSON, as in an event.
+pub fn spec_json(json: &str) -> Result<Value, String> {
+    let explain = |error: serde_json::Error| match error.to_string() {
+        message if message.contains("recursion limit") => too_deep(),
+        message => format!("they cannot be read: {message}"),
+    };
+    let Weight(weight) = serde_json::from_str(json).map_err(explain)?;
+    Allowance::default().take_for_spec(weight)?;
+    serde_json::from_str(json).map_err(explain)
 }
 
 pub fn too_deep() -> String {
@@ -53,12 +83,21 @@ pub fn is_too_deep(value: &Value) -> bool {
     exceeds(value, MAX_DEPTH)
 }
 
-fn documents<T: DeserializeOwned>(
+/// Files that were joined end to end have a byte order mark at the start of each part.
+fn without_marks(text: &str) -> Cow<'_, str> {
+    match text.trim_start_matches('\u{feff}') {
+        text if text.contains("\n\u{feff}") => text.replace("\n\u{feff}", "\n").into(),
+        text => text.into(),
+    }
+}
+
+/// Reads YAML, or failing that a JSON stream. `scanned` gets the weight of the YAML passed over.
+fn parse<Yaml: DeserializeOwned, Json: DeserializeOwned, T>(
     text: &str,
-    into_value: impl Fn(&str, T) -> Value,
-) -> Result<Vec<Value>, String> {
-    // Files that were joined end to end have a mark at the start of each part.
-    let text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
+    scanned: Rc<Cell<usize>>,
+    from_yaml: impl Fn(Yaml) -> T,
+    from_json: impl Fn(Json) -> T,
+) -> Result<Vec<T>, String> {
     let options = serde_saphyr::options! {
         with_snippet: false,
         legacy_octal_numbers: true,
@@ -69,32 +108,36 @@ fn documents<T: DeserializeOwned>(
             max_nodes: MAX_VALUES,
             max_documents: MAX_VALUES,
             max_total_scalar_bytes: text.len() + MAX_ALIAS_BYTES,
+            max_recorded_anchor_events: MAX_VALUES,
             max_recorded_anchor_bytes: text.len() + MAX_ALIAS_BYTES,
             enforce_alias_anchor_ratio: false,
         },
     };
-    let mut values: Vec<Value> = match serde_saphyr::from_multiple_with_options(&text, options) {
-        Ok(parsed) => parsed.into_iter().map(|document| into_value(&text, document)).collect(),
-        Err(error) => match broken_rule(&error) {
-            Some(rule) => return Err(rule),
-            None => {
-                json_stream(&text).map_err(|as_json| match text.trim_start().starts_with('{') {
-                    true => format!("not valid JSON ({as_json}) or YAML ({error})"),
-                    false => format!("not valid YAML: {error}"),
-                })?
-            }
-        },
+    let options = options.with_budget_report(move |report| {
+        scanned.set(report.nodes * weight::VALUE + report.total_scalar_bytes);
+    });
+    let error = match serde_saphyr::from_multiple_with_options(text, options) {
+        Ok(parsed) => return Ok(parsed.into_iter().map(from_yaml).collect()),
+        Err(error) => error,
     };
+    if let Some(rule) = broken_rule(&error) {
+        return Err(rule);
+    }
+    // JSON that is not also YAML: objects end to end, as jq prints them, or surrogate escapes.
+    let stream = serde_json::Deserializer::from_str(text).into_iter();
+    let documents: serde_json::Result<_> = stream.map(|json| json.map(&from_json)).collect();
+    documents.map_err(|as_json| match text.trim_start().starts_with('{') {
+        true => format!("not valid JSON ({as_json}) or YAML ({error})"),
+        false => format!("not valid YAML: {error}"),
+    })
+}
+
+fn tidy(mut values: Vec<Value>) -> Result<Vec<Value>, String> {
     values.retain(|value| !value.is_null());
     if values.iter().any(is_too_deep) {
         return Err(too_deep());
     }
     Ok(values)
-}
-
-/// JSON that is not also YAML: objects end to end, as jq prints them, or surrogate escapes.
-fn json_stream(text: &str) -> serde_json::Result<Vec<Value>> {
-    serde_json::Deserializer::from_str(text).into_iter().collect()
 }
 
 fn broken_rule(error: &Error) -> Option<String> {
@@ -109,6 +152,9 @@ fn broken_rule(error: &Error) -> Option<String> {
         Error::Budget {
             breach: BudgetBreach::Nodes { .. } | BudgetBreach::Events { .. }, ..
         } => Some(format!("it holds more than the limit of {MAX_VALUES} values")),
+        Error::Budget { breach: BudgetBreach::RecordedAnchorEvents { .. }, .. } => {
+            Some(format!("YAML anchors hold more than the limit of {MAX_VALUES} values"))
+        }
         Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => Some(aliases()),
         Error::DuplicateMappingKey { key, location } => Some(format!(
             "the key {} is given twice, at line {}",
@@ -209,6 +255,10 @@ impl<'de> de::Visitor<'de> for ShapeVisitor {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn spec_documents(text: &str) -> Result<Vec<Value>, String> {
+        super::spec_documents(text, &mut Allowance::default())
+    }
 
     #[test]
     fn a_spec_keeps_the_spelling_of_its_scalars() {

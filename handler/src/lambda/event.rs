@@ -70,8 +70,5 @@ impl<'a> Event<'a> {
 }
 
 pub fn properties(json: &str) -> Result<Value, Problems> {
-    serde_json::from_str(json).map_err(|error| match error.to_string() {
-        message if message.contains("recursion limit") => text::too_deep().into(),
-        message => format!("they cannot be read: {message}").into(),
-    })
+    Ok(text::spec_json(json)?)
 }

@@ -6,14 +6,19 @@ use std::fmt::Display;
 use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 
+use super::expansion::Unreadable;
+use super::problems::Problems;
 use super::source::Source;
 use crate::checks::FieldError;
 use crate::input::{fold, quote};
 use crate::rules::{items, text};
 
+const MAX_NAMES: usize = 1_000;
+
 pub struct Reader {
     pub source: Source,
-    pub problems: Vec<String>,
+    pub problems: Problems,
+    pub unreadable: Unreadable,
 }
 
 /// An object's fields under their proper names, without those that were wrong or unresolved.
@@ -26,6 +31,11 @@ pub struct Fields {
 impl Fields {
     pub fn was_given(&self, name: &str) -> bool {
         self.given.contains(name)
+    }
+
+    /// Moves a value out, so that deserializing the other fields does not copy it.
+    pub fn take(&mut self, name: &str) -> Option<Value> {
+        self.values.as_object_mut()?.remove(name)
     }
 
     /// Nothing that was given has been left out, so the fields can be judged together.
@@ -42,7 +52,7 @@ pub fn is_absent(value: &Value) -> bool {
 
 impl Reader {
     pub fn problem(&mut self, path: &str, problem: impl Display) {
-        self.problems.push(if path.is_empty() {
+        self.problems.add(if path.is_empty() {
             problem.to_string()
         } else {
             format!("{path}: {problem}")
@@ -63,7 +73,8 @@ impl Reader {
             return None;
         }
         let written = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
-        let position = names.iter().position(|name| fold(name) == fold(&written));
+        let folded = fold(&written);
+        let position = names.iter().position(|name| fold(name) == folded);
         if position.is_none() {
             self.problem(
                 path,
@@ -82,7 +93,11 @@ impl Reader {
         let names: Vec<&str> = known.into_iter().flat_map(Map::keys).map(String::as_str).collect();
         let (mut values, mut given) = (Map::new(), BTreeSet::new());
         for (key, value) in written {
-            let name = names.iter().copied().find(|name| fold(name) == fold(&key));
+            if self.problems.is_full() {
+                return None;
+            }
+            let folded = fold(&key);
+            let name = names.iter().copied().find(|name| fold(name) == folded);
             if is_absent(&value) && !(name == Some("Value") && value == "") {
                 continue;
             }
@@ -133,6 +148,10 @@ impl Reader {
         if self.is_unresolved(&value) {
             return None;
         }
+        if let Some(problem) = self.unreadable.remove(path) {
+            self.problem(path, problem);
+            return None;
+        }
         let is_a =
             |name: &str| schema["type"] == name || items(&schema["type"]).iter().any(|t| t == name);
         let choices: Vec<&str> = items(&schema["enum"]).iter().filter_map(Value::as_str).collect();
@@ -157,13 +176,20 @@ impl Reader {
                 "a whole number from 0 up",
             )
         } else if is_a("array") && schema["items"]["type"] == "string" {
-            let listed = match (spelled, value) {
-                (Some(words), _) => Some(words.split(',').map(|word| word.trim().into()).collect()),
-                (_, Value::Array(listed)) => Some(listed),
+            let is_kept = |item: &Value| !is_absent(item) && !self.is_unresolved(item);
+            let listed: Option<Vec<Value>> = match (spelled, value) {
+                (Some(words), _) => {
+                    let words = words.split(',').map(|word| word.trim().into());
+                    Some(words.filter(is_kept).take(MAX_NAMES + 1).collect())
+                }
+                (_, Value::Array(listed)) => Some(listed.into_iter().filter(is_kept).collect()),
                 _ => None,
             };
-            let is_kept = |item: &Value| !is_absent(item) && !self.is_unresolved(item);
-            (listed.map(|listed| listed.into_iter().filter(is_kept).collect()), "a list")
+            if listed.as_ref().is_some_and(|listed| listed.len() > MAX_NAMES) {
+                self.problem(path, format!("it holds more than the limit of {MAX_NAMES} names"));
+                return None;
+            }
+            (listed.map(Value::from), "a list")
         } else if is_a("array") {
             (Some(value).filter(Value::is_array), "a list")
         } else {

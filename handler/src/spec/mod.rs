@@ -1,5 +1,6 @@
 //! A JSON value in; a valid plan, or every problem with its path, out.
 
+mod expansion;
 mod fields;
 mod plan;
 mod problems;
@@ -11,7 +12,8 @@ pub mod template;
 #[cfg(test)]
 mod tests;
 
-pub use self::plan::{Plan, read, read_for_delete};
+pub use self::expansion::weigh_expansion;
+pub use self::plan::{Plan, read, read_for_delete, read_weighed};
 pub use self::problems::Problems;
 pub use self::properties::Properties;
 pub use self::source::Source;

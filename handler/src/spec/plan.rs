@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::expansion::{Unreadable, weigh_expansion};
 use super::fields::{self, Fields, Reader};
 use super::problems::Problems;
 use super::properties::{MAX_CHECKS, Properties};
@@ -11,6 +13,7 @@ use super::schema;
 use super::source::Source;
 use crate::checks::{Check, KINDS};
 use crate::input::duration::Span;
+use crate::input::weight::{Allowance, Weight};
 use crate::input::{fold, text};
 
 const MIN_TIMEOUT: Duration = Duration::from_secs(1);
@@ -30,25 +33,42 @@ pub fn read(properties: Value, source: Source) -> Result<Plan, Problems> {
     if text::is_too_deep(&properties) {
         return Err(text::too_deep().into());
     }
-    let mut reader = Reader { source, problems: Vec::new() };
+    let mut allowance = Allowance::default();
+    let Weight(weight) = Weight::deserialize(&properties).map_err(|error| error.to_string())?;
+    allowance.take_for_spec(weight)?;
+    let unreadable = weigh_expansion(&properties, &mut allowance)?;
+    read_weighed(properties, source, unreadable)
+}
+
+/// As `read`, for properties whose depth and weight have been checked with those of their file.
+pub fn read_weighed(
+    properties: Value,
+    source: Source,
+    unreadable: Unreadable,
+) -> Result<Plan, Problems> {
+    let mut reader = Reader { source, problems: Problems::default(), unreadable };
     let properties = if properties.is_null() { Value::Object(Map::new()) } else { properties };
     let mut plan = Plan::default();
     if let Some(mut fields) = reader.tidy(properties, schema::properties(), "") {
+        let lists = ["Checks", "DeleteChecks"].map(|key| match fields.take(key) {
+            Some(Value::Array(list)) => (key, Some(list)),
+            _ => (key, None),
+        });
+        for unread in ["Trigger", "ServiceToken"] {
+            fields.take(unread);
+        }
         let read = reader.deserialize(&mut fields, |value| serde_path_to_error::deserialize(value));
         plan.properties = read.unwrap_or_default();
-        let lists =
-            [("Checks", &plan.properties.checks), ("DeleteChecks", &plan.properties.delete_checks)];
-        let listed = lists.map(|(key, list)| match list {
+        let listed = lists.each_ref().map(|(key, list)| match list {
             Some(list) => list.iter().filter(|check| !check.is_null()).count(),
             None => usize::from(fields.was_given(key)),
         });
-        plan.checks = reader.checks("Checks", plan.properties.checks.take());
-        plan.delete_checks = reader.checks("DeleteChecks", plan.properties.delete_checks.take());
+        [plan.checks, plan.delete_checks] = lists.map(|(key, list)| reader.checks(key, list));
         plan.unresolved =
             listed.iter().sum::<usize>() - plan.checks.len() - plan.delete_checks.len();
         reader.check_together(&plan, &fields);
     }
-    if reader.problems.is_empty() { Ok(plan) } else { Err(Problems(reader.problems)) }
+    reader.problems.or(plan)
 }
 
 /// The plan for a Delete, with `DeleteChecks` as its checks. Properties of any age come back then,

@@ -21,7 +21,7 @@ pub struct Properties {
     /// CLI uses the kubeconfig.
     pub cluster_name: Option<ClusterName>,
     /// From 1 to 500 checks, which must all be ready at the same time.
-    pub(super) checks: Option<Vec<Value>>,
+    checks: Option<Vec<Value>>,
     /// The whole wait: `10m` by default, and at most `55m`.
     pub(super) timeout: Option<Span>,
     /// How long a check must stay ready: `2s` by default, and `5s` for identity checks. `0s` is one
@@ -39,7 +39,7 @@ pub struct Properties {
     trigger: Option<Value>,
     /// Checks to wait for on Delete, so that dependants drain before their operator goes. They never
     /// fail the Delete.
-    pub(super) delete_checks: Option<Vec<Value>>,
+    delete_checks: Option<Vec<Value>>,
     /// CloudFormation's own: the function's ARN.
     service_token: Option<Value>,
     /// CloudFormation's own: the seconds that it waits for a reply. The gate answers before then.
