@@ -142,15 +142,27 @@ impl Gate {
 
     /// Expects a check to log that it waits with this finding, before any reply.
     pub async fn reports(&self, finding: &str) -> Result<Value> {
-        let find = |log: &str| {
-            changes(log).find(|change| change["state"] == "waiting" && change["finding"] == finding)
+        let is_it = |change: &Value| change["state"] == "waiting" && change["finding"] == finding;
+        self.logs(&format!("a wait with {finding}"), is_it).await
+    }
+
+    /// Expects a check of this type to log that it is ready, before any reply. Its hold begins then.
+    pub async fn reports_ready(&self, kind: &str) -> Result<Value> {
+        let is_it = |change: &Value| {
+            let label = change["check"].as_str().unwrap_or_default();
+            change["state"] == "ready" && label.split(' ').next() == Some(kind)
         };
+        self.logs(&format!("a ready {kind} check"), is_it).await
+    }
+
+    async fn logs(&self, what: &str, test: impl Fn(&Value) -> bool) -> Result<Value> {
+        let find = |log: &str| changes(log).find(&test);
         let logged =
-            self.lambda.log().wait_until(finding, |log| find(&log[self.log_start..]).is_some());
+            self.lambda.log().wait_until(what, |log| find(&log[self.log_start..]).is_some());
         tokio::select! {
             biased;
             logged = logged => logged?,
-            ended = self.ended() => bail!("expected a wait with {finding}, but {ended}\n{}", self.log()),
+            ended = self.ended() => bail!("expected {what}, but {ended}\n{}", self.log()),
         }
         find(&self.log()).context("the log lost a record")
     }

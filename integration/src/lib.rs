@@ -14,6 +14,7 @@
 //! operator.apply_on_every_replica().await?;
 //! ```
 
+mod access;
 pub mod aws;
 pub mod cluster;
 mod gate;

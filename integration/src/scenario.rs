@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use futures::future::try_join_all;
@@ -210,6 +211,12 @@ impl Scenario {
     /// What this account's roles and this scenario's kubeconfigs have asked of the API servers.
     pub fn audit(&self) -> Result<Vec<AuditEvent>> {
         self.sandbox.cluster.audit(&format!(":{}:", self.aws.account()))
+    }
+
+    /// The part of [`audit`](Self::audit) that arrived from `moment` on.
+    pub fn audit_since(&self, moment: Instant) -> Result<Vec<AuditEvent>> {
+        let moment = jiff::Timestamp::now() - moment.elapsed();
+        Ok(self.audit()?.into_iter().filter(|event| event.received >= moment).collect())
     }
 }
 

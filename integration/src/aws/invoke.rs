@@ -1,9 +1,11 @@
 //! Lambda: Invoke, delivered to the scenario's functions.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::response::IntoResponse;
 use http::{Method, StatusCode};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::wire::{Answer, Refusal, decode};
 use super::{Aws, Caller, State, arn_field, partition};
@@ -12,6 +14,14 @@ use crate::support::server::{Request, header};
 use crate::support::shared::Shared;
 
 const MEGABYTE: usize = 1024 * 1024;
+
+/// How asynchronous invocations are handled.
+#[derive(Default)]
+pub(super) struct Invoke {
+    answer_delay: Duration,
+    /// The accepted events, while they are held back.
+    queue: Option<Vec<(WeakLambda, Value)>>,
+}
 
 pub(super) async fn answer(state: &Shared<State>, caller: &Caller, request: &Request) -> Answer {
     let path = request.uri().path().strip_prefix("/2015-03-31/functions/");
@@ -32,11 +42,12 @@ pub(super) async fn answer(state: &Shared<State>, caller: &Caller, request: &Req
         Refusal::invalid("InvalidRequestContentException", "Could not parse request body into json")
     })?;
 
-    let invocation = function.invoke(payload);
     if asynchronous {
+        let delay = state.lock().invoke.accept(&function, payload);
+        tokio::time::sleep(delay).await;
         return Ok(StatusCode::ACCEPTED.into_response());
     }
-    let error = match invocation.finished().await {
+    let error = match function.invoke(payload).finished().await {
         Outcome::Returned(result) => {
             return Ok(([("x-amz-executed-version", "$LATEST")], Json(result)).into_response());
         }
@@ -62,7 +73,37 @@ fn find(state: &State, caller: &Caller, name: &str) -> Result<Lambda, Refusal> {
     function.ok_or_else(|| Refusal::not_found(format!("Function not found: {arn}")))
 }
 
+impl Invoke {
+    /// Gives the time to let pass before saying so.
+    fn accept(&mut self, function: &Lambda, payload: Value) -> Duration {
+        match &mut self.queue {
+            Some(queue) => queue.push((function.downgrade(), payload)),
+            None => drop(function.invoke(payload)),
+        }
+        self.answer_delay
+    }
+}
+
 impl Aws {
+    /// Lambda delivers an asynchronous event at once, and answers its sender this much later.
+    pub fn delay_invoke_answers(&self, delay: Duration) {
+        self.state.lock().invoke.answer_delay = delay;
+    }
+
+    /// Lambda accepts asynchronous events, and keeps them until [`release_events`](Self::release_events).
+    pub fn hold_events(&self) {
+        self.state.lock().invoke.queue.get_or_insert_default();
+    }
+
+    pub fn release_events(&self) {
+        let queue = self.state.lock().invoke.queue.take();
+        for (function, payload) in queue.into_iter().flatten() {
+            if let Some(function) = function.upgrade() {
+                function.invoke(payload);
+            }
+        }
+    }
+
     pub(crate) fn register(&self, function: &Lambda) {
         self.state.lock().functions.insert(function.arn().to_owned(), function.downgrade());
     }

@@ -5,6 +5,7 @@ mod cloudformation;
 mod eks;
 mod iam;
 mod invoke;
+mod rate_limit;
 mod sigv4;
 mod sts;
 mod token;
@@ -64,6 +65,8 @@ struct State {
     /// Each stack's status, by its id.
     stacks: HashMap<String, String>,
     functions: HashMap<String, WeakLambda>,
+    invoke: invoke::Invoke,
+    eks_limit: Option<rate_limit::RateLimit>,
     calls: Vec<Call>,
     tokens: Vec<SeenToken>,
 }
@@ -136,6 +139,11 @@ impl Aws {
         variables.map(|(name, value)| (name.to_owned(), value)).into()
     }
 
+    /// EKS throttles the account's calls, of all actions together, beyond this many a second.
+    pub fn limit_eks(&self, calls_a_second: u32) {
+        self.state.lock().eks_limit = Some(rate_limit::RateLimit::new(calls_a_second));
+    }
+
     pub fn calls(&self) -> Vec<Call> {
         self.state.lock().calls.clone()
     }
@@ -204,6 +212,9 @@ async fn answer(request: Request, state: Shared<State>, faults: ServiceFaults) -
     let normal = async {
         let answer = match (caller, service) {
             (Err(refusal), _) => Err(refusal),
+            (Ok(_), "eks") if state.lock().eks_limit.as_mut().is_some_and(|it| !it.admits()) => {
+                Err(Refusal::fault(StatusCode::TOO_MANY_REQUESTS, service))
+            }
             (Ok(caller), "eks") => eks::answer(&state.lock(), &caller, &request),
             (Ok(caller), "sts") => sts::answer(&mut state.lock(), &caller, &request),
             (Ok(caller), "cloudformation") => {

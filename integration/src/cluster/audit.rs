@@ -1,5 +1,6 @@
 //! What the API servers were asked, from their own audit logs.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -47,8 +48,11 @@ pub(super) fn read(file: &Path, replica: usize, user: &str) -> Result<Vec<AuditE
     let log = std::fs::read_to_string(file)?;
     // Parsing is the slow part, so other users' lines are dropped first.
     let lines = log.lines().filter(|line| line.contains(user)).flat_map(records);
+    // A watch is logged when it starts and again when it ends.
+    let mut seen = HashSet::new();
     lines
         .filter(|event| text(&event["user"]["username"]).contains(user))
+        .filter(|event| seen.insert(text(&event["auditID"])))
         .map(|event| {
             Ok(AuditEvent {
                 replica,

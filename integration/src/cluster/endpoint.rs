@@ -8,9 +8,9 @@ use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use rand::seq::IndexedRandom;
 use serde_json::json;
-use tokio::io::copy_bidirectional;
+use tokio::io::{copy, copy_bidirectional, sink};
 use tokio::net::TcpStream;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 use tokio_rustls::TlsAcceptor;
 
 use super::ControlPlane;
@@ -18,6 +18,7 @@ use crate::support::faults::Faults;
 use crate::support::pki::Ca;
 use crate::support::random::rng;
 use crate::support::server::{Server, serve};
+use crate::support::shared::Shared;
 
 pub struct Endpoint {
     /// A fault takes a whole connection for its one request. Injecting one also ends the kept-alive connections.
@@ -29,6 +30,7 @@ pub struct Endpoint {
 #[derive(Clone)]
 struct Balancer {
     ports: Vec<u16>,
+    pool: Shared<Pool>,
     faults: Faults,
     ca: Ca,
     certificate: TlsAcceptor,
@@ -36,9 +38,39 @@ struct Balancer {
     connections: watch::Sender<usize>,
 }
 
+struct Pool {
+    /// The replicas that get new connections.
+    members: Vec<usize>,
+    /// Each open connection's replica, and the way to interrupt it.
+    open: Vec<(usize, oneshot::Sender<Interruption>)>,
+}
+
+#[derive(Clone, Copy)]
+enum Interruption {
+    Close,
+    Silence,
+}
+
+impl Pool {
+    fn admit(&mut self) -> Option<(usize, oneshot::Receiver<Interruption>)> {
+        let (replica, (sender, receiver)) = (*self.members.choose(&mut rng())?, oneshot::channel());
+        self.open.retain(|(_, sender)| !sender.is_closed());
+        self.open.push((replica, sender));
+        Some((replica, receiver))
+    }
+
+    fn interrupt(&mut self, how: Interruption, affects: impl Fn(usize) -> bool) {
+        for (_, sender) in self.open.extract_if(.., |(replica, _)| affects(*replica)) {
+            let _ = sender.send(how);
+        }
+    }
+}
+
 impl Endpoint {
     pub fn start(cluster: &ControlPlane) -> Result<Self> {
+        let pool = Pool { members: (0..cluster.ports().len()).collect(), open: Vec::new() };
         let balancer = Balancer {
+            pool: Shared::new(pool),
             ports: cluster.ports().to_vec(),
             faults: Faults::default(),
             ca: cluster.ca.clone(),
@@ -65,6 +97,18 @@ impl Endpoint {
         *self.balancer.connections.borrow()
     }
 
+    /// Puts these replicas behind the address, and closes the connections to any other. With none, nothing gets through.
+    pub fn set_replicas(&self, replicas: &[usize]) {
+        let mut pool = self.balancer.pool.lock();
+        pool.members = replicas.to_vec();
+        pool.interrupt(Interruption::Close, |replica| !replicas.contains(&replica));
+    }
+
+    /// The open connections stay open and carry nothing more, as when a NAT forgets them. New ones work.
+    pub fn silence_connections(&self) {
+        self.balancer.pool.lock().interrupt(Interruption::Silence, |_| true);
+    }
+
     /// Presents a certificate from a new authority from now on. Tokens still pass; client certificates no longer do.
     pub fn rotate_ca(&self) -> Result<Ca> {
         let ca = Ca::new("kubernetes, rotated")?;
@@ -85,8 +129,8 @@ impl Balancer {
             return serve(client, rotated.or(Some(self.certificate)), answer).await;
         }
 
-        let port = *self.ports.choose(&mut rng()).context("no replicas")?;
-        let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await?;
+        let (replica, interrupted) = self.pool.lock().admit().context("no replicas")?;
+        let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, self.ports[replica])).await?;
         server.set_nodelay(true)?;
         let join = async {
             match rotated {
@@ -94,16 +138,23 @@ impl Balancer {
                 Some(certificate) => {
                     let mut server =
                         self.ca.connector()?.connect(Ipv4Addr::LOCALHOST.into(), server).await?;
-                    copy_bidirectional(&mut certificate.accept(client).await?, &mut server).await?
+                    copy_bidirectional(&mut certificate.accept(&mut client).await?, &mut server)
+                        .await?
                 }
             };
             Ok(())
         };
-        tokio::select! {
-            ended = join => ended,
-            () = self.faults.armed() => Ok(()),
-            _ = rotation.changed() => Ok(()),
+        let interruption = tokio::select! {
+            biased;
+            interruption = interrupted => interruption?,
+            () = self.faults.armed() => Interruption::Close,
+            _ = rotation.changed() => Interruption::Close,
+            ended = join => return ended,
+        };
+        if let Interruption::Silence = interruption {
+            copy(&mut client, &mut sink()).await?;
         }
+        Ok(())
     }
 }
 

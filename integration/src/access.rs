@@ -1,0 +1,46 @@
+//! Confines a scenario's gate to a set of RBAC rules.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use crate::{Identity, Scenario, eventually};
+
+impl Scenario {
+    /// Leaves the gate with the RBAC that `eks-gate access` prints for these properties.
+    pub async fn grant_printed_access(&self, properties: &Value) -> Result<()> {
+        // `access` asks the cluster, which an earlier grant may not allow.
+        self.act_as(Identity::Admin)?;
+        let name = &self.namespace;
+        let access =
+            self.cli(&["access", "-f", "-", "-o", "json", "--group", name, "--name", name])?;
+        let printed = access.stdin(properties.to_string()).succeed().await?.json()?;
+        self.grant_access(printed["Kubernetes"].as_array().context("it printed no RBAC")?).await
+    }
+
+    /// Applies RBAC for the group that has this namespace's name, and puts the gate in that group.
+    pub async fn grant_access(&self, documents: &[Value]) -> Result<()> {
+        for document in documents {
+            self.kube.apply(document).await?;
+        }
+        // A gate that met a refusal first would take it for a missing rule.
+        let role = documents.iter().find(|document| document["kind"] == "ClusterRole");
+        let rule = &role.context("there is no ClusterRole")?["rules"][0];
+        let request = json!({
+            "group": rule["apiGroups"][0], "resource": rule["resources"][0],
+            "name": rule["resourceNames"][0], "verb": rule["verbs"][0],
+        });
+        let review = json!({
+            "apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview",
+            "spec": {"groups": [self.namespace], "resourceAttributes": request},
+        });
+        for replica in &self.replicas {
+            eventually("the rules to be loaded", || async {
+                let status = &replica.create(&review).await?["status"];
+                ensure!(status["allowed"] == true, "{request} is not allowed: {status}");
+                Ok(())
+            })
+            .await?;
+        }
+        self.act_as(Identity::group(&self.namespace))
+    }
+}
