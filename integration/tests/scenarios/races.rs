@@ -1,7 +1,9 @@
 //! The races as stories that take a check and an identity, so that every kind of check and of access can be put through them.
 
+use std::time::Instant;
+
 use anyhow::ensure;
-use sandbox::cluster::pod_env;
+use sandbox::cluster::{AuditEvent, pod_env};
 use sandbox::{Agent, Gate, Operator, Reply, Result, Scenario, WebhookFault};
 use serde_json::{Value, json};
 
@@ -69,6 +71,20 @@ pub fn only_dry_runs(scenario: &Scenario) -> Result<()> {
     Ok(())
 }
 
+/// Fails unless each API server has, since `moment`, answered such a request without an error of its own.
+pub fn every_replica_answered(
+    scenario: &Scenario,
+    moment: Instant,
+    is_it: impl Fn(&AuditEvent) -> bool,
+) -> Result<()> {
+    let requests: Vec<_> = scenario.audit_since(moment)?.into_iter().filter(is_it).collect();
+    for replica in 0..scenario.replicas.len() {
+        let answered = requests.iter().any(|it| it.replica == replica && it.code < 500);
+        ensure!(answered, "API server {replica} answered none of: {requests:#?}");
+    }
+    Ok(())
+}
+
 pub fn webhook_finding(fault: WebhookFault) -> &'static str {
     match fault {
         WebhookFault::NoEndpoints => "no-endpoints",
@@ -109,7 +125,7 @@ pub async fn webhook_left_broken(
     let scenario = Scenario::new(&format!("{fault:?}-stays")).await?;
     let operator = scenario.operator("widgets").install_broken(fault).await?;
     // Long enough for a loaded machine to see a webhook time out after 5 s. A fault without a symptom
-    // passes once half the time has gone by, counted from the end of the first sweep.
+    // passes once half the time has gone by, counted from when it was first seen.
     let timeout = if fault.symptom().is_some() { "20s" } else { "60s" };
     start(&scenario, check(&operator), timeout, access).await?.reply().await
 }

@@ -8,7 +8,8 @@ use sandbox::{Answer, Link, Readiness, Result, Scenario};
 use serde_json::json;
 
 use crate::races::{
-    admin, each, explains, only_dry_runs, webhook_finding, webhook_left_broken, webhook_race,
+    admin, each, every_replica_answered, explains, only_dry_runs, webhook_finding,
+    webhook_left_broken, webhook_race,
 };
 
 async fn race(fault: WebhookFault) -> Result<()> {
@@ -107,29 +108,18 @@ async fn a_healthy_operator_is_never_waited_for_beyond_stable_for() -> Result<()
 }
 
 #[tokio::test]
-async fn one_sweep_is_thirty_fresh_connections_that_reach_every_replica() -> Result<()> {
-    let scenario = Scenario::new("sweep").await?;
+async fn a_proof_reaches_the_webhook_through_every_replica() -> Result<()> {
+    let scenario = Scenario::new("proof").await?;
     let operator = scenario.operator("widgets").install().await?;
 
-    scenario
-        .gate([operator.webhook_check()])
-        .with("StableFor", "0s")
-        .start()?
-        .opens_with("proven")
-        .await?;
+    let gate = scenario.gate([operator.webhook_check()]).with("StableFor", "0s").start()?;
+    gate.opens_with("proven").await?;
 
     let calls = operator.backend.server.calls();
-    assert!(calls.len() >= 30 && scenario.endpoint.connections() >= 30, "{} calls", calls.len());
-    assert!(calls.len() < 60, "a healthy webhook was swept more than once: {} calls", calls.len());
+    assert!((scenario.replicas.len()..60).contains(&calls.len()), "{} calls", calls.len());
     assert!(calls.iter().all(|call| call.request["dryRun"] == true));
-    let audit = scenario.audit()?;
-    assert!(
-        [0, 1].iter().all(|replica| audit
-            .iter()
-            .any(|event| event.is_dry_run() && event.replica == *replica))
-    );
-    assert!(audit.iter().all(|event| event.user_agent.starts_with("eks-gate/")));
-    Ok(())
+    assert!(scenario.audit()?.iter().all(|event| event.user_agent.starts_with("eks-gate/")));
+    every_replica_answered(&scenario, gate.started, |it| it.is_dry_run() && it.code == 201)
 }
 
 #[tokio::test]
@@ -137,11 +127,7 @@ async fn a_failure_starts_stable_for_again() -> Result<()> {
     let scenario = Scenario::new("relapse").await?;
     let operator = scenario.operator("widgets").install().await?;
     let gate = scenario.gate([operator.webhook_check()]).with("StableFor", "10s").start()?;
-    sandbox::eventually("the first sweep", || async {
-        anyhow::ensure!(operator.backend.server.calls().len() >= 30);
-        Ok(())
-    })
-    .await?;
+    gate.reports_ready("Webhook").await?;
 
     operator.backend.set_link(Link::Refused);
     gate.reports("connection-refused").await?;

@@ -1,18 +1,26 @@
 //! The gate's own probe has to reach the webhook, whatever its rules, its selectors and the kind's schema.
 
+use std::time::Instant;
+
 use anyhow::ensure;
 use sandbox::{Answer, Link, Operator, Result, Scenario, WebhookFault};
 use serde_json::{Value, json};
 
 use super::stage::*;
-use crate::races::each;
+use crate::races::{each, every_replica_answered};
 
 /// Shut while the operator refuses connections, then proven. Gives the requests that the webhook saw.
 async fn probed(scenario: &Scenario, operator: &Operator<'_>, check: Value) -> Result<Vec<Value>> {
     operator.break_with(WebhookFault::NotListening).await?;
-    shut_until(scenario, check, "connection-refused", || operator.heal()).await?;
+    let gate = scenario.gate([check]).start()?;
+    held_by(&gate, "connection-refused").await?;
+    let healed = Instant::now();
+    operator.heal().await?;
+    gate.opens_with("proven").await?;
+
+    every_replica_answered(scenario, healed, |request| request.is_dry_run())?;
     let calls = operator.backend.server.take_calls();
-    ensure!(calls.len() >= 30, "proven after {} calls", calls.len());
+    ensure!(calls.len() >= scenario.replicas.len(), "proven after {} calls", calls.len());
     ensure!(calls.iter().all(|call| call.request["dryRun"] == true), "not a dry run");
     Ok(calls.into_iter().map(|call| call.request).collect())
 }

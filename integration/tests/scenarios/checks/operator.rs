@@ -1,13 +1,15 @@
 //! `Operator`: finding a release, and everything that points at its Services.
 
+use std::time::Instant;
+
 use anyhow::ensure;
-use sandbox::cluster::workload;
+use sandbox::cluster::{AuditEvent, workload};
 use sandbox::operator::patched;
 use sandbox::{Answer, Link, Operator, Result, Rollout, Scenario, WebhookFault, eventually};
 use serde_json::{Value, json};
 
 use super::stage::*;
-use crate::races::{admin, each, ten_races, webhook_race};
+use crate::races::{admin, each, every_replica_answered, ten_races, webhook_race};
 
 ten_races!(race, operator_check, admin);
 
@@ -146,24 +148,27 @@ async fn waits_for_a_covered_kind_whose_crd_comes_later() -> Result<()> {
 }
 
 #[tokio::test]
-async fn crds_are_swept_while_the_webhook_is_down_and_again_if_they_change() -> Result<()> {
-    let scenario = Scenario::new("crd-sweep").await?;
+async fn every_replica_is_asked_for_a_crd_while_the_webhook_is_down_and_again_if_it_changes()
+-> Result<()> {
+    let scenario = Scenario::new("crd-served").await?;
     let operator = scenario.operator("widgets").install_broken(WebhookFault::NoEndpoints).await?;
     let discovery = format!("/apis/{}/v1", operator.group());
-    let reads = || -> Result<usize> {
-        Ok(scenario.audit()?.iter().filter(|event| event.uri == discovery).count())
-    };
+    let asks = |request: &AuditEvent| request.uri == discovery;
 
     let gate = scenario.gate([operator.operator_check()]).start()?;
     held_by(&gate, "no-endpoints").await?;
-    let while_down = reads()?;
-    ensure!((30..60).contains(&while_down), "{while_down} reads are not one sweep");
+    eventually("every API server to be asked", || async {
+        every_replica_answered(&scenario, gate.started, asks)
+    })
+    .await?;
+    let while_down = scenario.audit()?.into_iter().filter(asks).count();
+    ensure!(while_down < 60, "a CRD that had not changed was asked for {while_down} times");
 
+    let changed = Instant::now();
     scenario.kube.apply(&short_named(&operator.crd(), "renamed")).await?;
     operator.heal().await?;
     gate.opens_with("proven").await?;
-    ensure!(reads()? >= while_down + 30, "the changed CRD was not swept");
-    Ok(())
+    every_replica_answered(&scenario, changed, asks)
 }
 
 #[tokio::test]
@@ -190,7 +195,7 @@ async fn a_second_path_on_the_same_service_must_answer_too() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_conversion_webhook_alone_is_swept_through_every_api_server() -> Result<()> {
+async fn a_conversion_webhook_alone_is_probed_through_every_api_server() -> Result<()> {
     let scenario = Scenario::new("conversion").await?;
     let operator = scenario.operator("widgets").conversion().unregistered();
     let operator = operator.install_broken(WebhookFault::OneReplicaRefused).await?;

@@ -1,5 +1,7 @@
 //! What a person sees during a wait.
 
+use std::time::Duration;
+
 use sandbox::support::programs::{built, tool};
 use sandbox::{Command, Result, Scenario};
 
@@ -50,12 +52,10 @@ async fn a_terminal_gets_live_lines_in_colour_unless_told_otherwise() -> Result<
 async fn a_pipe_gets_one_plain_line_for_each_change() -> Result<()> {
     let scenario = Scenario::new("cli-pipe").await?;
     let wait = wait_for_account(&scenario, "late")?.env("TERM", "xterm-256color").start()?;
-    sandbox::eventually("several looks", || async {
-        let looks = scenario.audit()?.iter().filter(|it| it.resource == "serviceaccounts").count();
-        anyhow::ensure!(looks > 3);
-        Ok(())
-    })
-    .await?;
+    wait.stderr.wait_for(LATE).await?;
+    // Neither time nor another account changes the check's state.
+    scenario.service_account("other", None).await?;
+    tokio::time::sleep(Duration::from_secs(2)).await;
     arrive(&scenario).await?;
 
     let output = wait.finish().await?;
