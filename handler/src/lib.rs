@@ -1,6 +1,6 @@
 //! Waits until the next step of an EKS deployment would succeed.
 //!
-//! Imports run one way: each module uses only those in the groups below it.
+//! Imports run one way: each module uses only those below it.
 
 // The SDKs' futures nest deeply.
 #![recursion_limit = "256"]
@@ -12,22 +12,25 @@ pub mod lambda;
 
 // A plan, put to work.
 mod access;
-mod session;
+mod engine;
 mod spec;
-mod wait;
 
 // What ready means, and how it is proven.
 mod checks;
 mod probe;
+mod requirements;
 
 // I/O that decides nothing.
 mod aws;
-mod cluster;
-mod link;
+mod kube;
+mod timing;
 
 // Pure code.
 mod input;
 mod model;
 mod rules;
 
-pub use probe::schema::objects as probe_objects;
+#[cfg(test)]
+mod simulation;
+
+pub use probe::object::schema::objects as probe_objects;

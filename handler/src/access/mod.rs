@@ -8,9 +8,8 @@ mod policy;
 pub mod rbac;
 
 use crate::checks::Check;
-use crate::cluster::View;
+use crate::kube::Reader;
 use crate::model::Finding;
-use crate::probe::aggregated;
 use crate::rules::grants::Grants;
 use crate::spec::Plan;
 
@@ -28,20 +27,18 @@ pub fn from_fields(plans: &[Plan], mut grants: Grants) -> Grants {
 }
 
 /// The cluster says what its CRDs are called, and which kinds each webhook covers.
-pub async fn with_cluster(plans: &[Plan], view: &View) -> Result<Grants, Finding> {
+pub async fn with_cluster(plans: &[Plan], reader: &Reader) -> Result<Grants, Finding> {
     let mut grants = Grants::default();
-    for definition in view.definitions().await?.iter() {
+    for definition in reader.definitions(|_| true).await?.iter() {
         grants.define(definition.kind(), definition.resource());
     }
     let mut grants = from_fields(plans, grants);
     for check in checks(plans) {
-        check.discover_access(view, &mut grants).await?;
+        check.discover_access(reader, &mut grants).await?;
     }
     // Another server decides what a dry run means there, and no policy of this one applies.
-    for registered in
-        view.api_services().await?.iter().filter(|r| aggregated::service_of(r).is_some())
-    {
-        let is_there = |group: &String| registered.spec.group.as_ref() == Some(group);
+    for registered in reader.api_services().await?.iter().filter(|r| r.service.is_some()) {
+        let is_there = |group: &String| registered.group == *group;
         grants.cluster.retain(|grant| grant.is_read() || !is_there(&grant.resource.group));
     }
     Ok(grants)

@@ -1,7 +1,8 @@
 //! One cluster, as the EKS API tells of it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
 use aws_config::Region;
@@ -10,22 +11,26 @@ use aws_sdk_eks::types::Cluster;
 use tokio::time::Instant;
 
 use super::identity::Identity;
-use super::{Aws, Role, fault, token};
+use super::identity::Role;
+use super::own::Aws;
+use super::pacer::Pacer;
+use super::{fault, token};
 use crate::model::{Cause, Finding, explain};
 use crate::rules::eks::{Association, Description};
+use crate::timing::Latest;
 
-/// EKS's quotas are shared by the whole account, so an answer is used for this long.
-const ASSOCIATION_LIFETIME: Duration = Duration::from_secs(1);
+const LIST_LIFETIME: Duration = Duration::from_millis(100);
 
-type Answered = (Instant, Result<Option<Association>, Finding>);
+/// One namespace's association ids, by account.
+type Ids = Rc<HashMap<String, String>>;
 
 pub struct Eks {
     name: String,
     region: Region,
     config: aws_sdk_eks::config::Builder,
     pub identity: Identity,
-    associations: RefCell<HashMap<(String, String), Answered>>,
-    lookups: Cell<u32>,
+    pacer: Pacer,
+    namespaces: RefCell<HashMap<String, Rc<Latest<Ids>>>>,
 }
 
 impl Eks {
@@ -40,8 +45,8 @@ impl Eks {
                 .identity_cache(IdentityCache::no_cache()),
             identity: Identity::new(aws.clone(), role, region.clone()),
             region,
-            associations: RefCell::default(),
-            lookups: Cell::default(),
+            pacer: Pacer::default(),
+            namespaces: RefCell::default(),
         })
     }
 
@@ -66,52 +71,49 @@ impl Eks {
         })
     }
 
+    /// Accounts of one namespace share a list, and an association that is known is not listed again.
     pub async fn association(
         &self,
         namespace: &str,
         account: &str,
     ) -> Result<Option<Association>, Finding> {
-        let key = (namespace.to_owned(), account.to_owned());
-        if let Some((at, answer)) = self.associations.borrow().get(&key)
-            && at.elapsed() < ASSOCIATION_LIFETIME
+        let asked_at = Instant::now();
+        let ids = Rc::clone(self.namespaces.borrow_mut().entry(namespace.to_owned()).or_default());
+        if let Some(id) = ids.peek().as_ref().and_then(|known| known.get(account))
+            && let Some(found) = self.describe_association(id).await?
         {
-            return answer.clone();
+            return Ok(Some(found));
         }
-        self.lookups.set(self.lookups.get().saturating_add(1));
-        let answer = self.fetch_association(namespace, account).await;
-        self.associations.borrow_mut().insert(key, (Instant::now(), answer.clone()));
-        answer
+        // A list that is under way is as good as one that begins now.
+        let is_current = |_: &Ids, at: Instant| at + LIST_LIFETIME > asked_at;
+        match ids.get(is_current, self.list_associations(namespace)).await?.get(account) {
+            Some(id) => self.describe_association(id).await,
+            None => Ok(None),
+        }
     }
 
-    /// The associations looked up since the last call.
-    pub fn take_lookups(&self) -> u32 {
-        self.lookups.take()
-    }
-
-    async fn fetch_association(
-        &self,
-        namespace: &str,
-        account: &str,
-    ) -> Result<Option<Association>, Finding> {
-        let client = self.client().await?;
-        let list = client.list_pod_identity_associations().cluster_name(&self.name);
-        let mut listed =
-            list.namespace(namespace).service_account(account).into_paginator().items().send();
-        let id = loop {
-            let next = listed.try_next().await;
-            match next.map_err(|error| fault::of("eks:ListPodIdentityAssociations", &error))? {
-                None => return Ok(None),
-                Some(entry)
-                    if entry.namespace() == Some(namespace)
-                        && entry.service_account() == Some(account) =>
-                {
-                    break entry.association_id;
-                }
-                Some(_) => {}
+    async fn list_associations(&self, namespace: &str) -> Result<Ids, Finding> {
+        let list = self.client().await?.list_pod_identity_associations();
+        let (list, mut ids, mut token) =
+            (list.cluster_name(&self.name).namespace(namespace), HashMap::new(), None);
+        loop {
+            let page = self.pacer.call(|| list.clone().set_next_token(token.clone()).send()).await;
+            let page =
+                page.map_err(|error| fault::of("eks:ListPodIdentityAssociations", &error))?;
+            let entries = page.associations.into_iter().flatten();
+            let entries = entries.filter(|entry| entry.namespace() == Some(namespace));
+            ids.extend(entries.filter_map(|entry| entry.service_account.zip(entry.association_id)));
+            token = page.next_token.filter(|token| !token.is_empty());
+            if token.is_none() {
+                return Ok(Rc::new(ids));
             }
-        };
-        let describe = client.describe_pod_identity_association().cluster_name(&self.name);
-        let found = match describe.set_association_id(id).send().await {
+        }
+    }
+
+    async fn describe_association(&self, id: &str) -> Result<Option<Association>, Finding> {
+        let describe = self.client().await?.describe_pod_identity_association();
+        let describe = describe.cluster_name(&self.name).association_id(id);
+        let found = match self.pacer.call(|| describe.clone().send()).await {
             Ok(answer) => answer.association,
             Err(error)
                 if error
@@ -125,7 +127,7 @@ impl Eks {
         Ok(found.map(|found| Association {
             changed_at: (found.modified_at.or(found.created_at))
                 .and_then(|at| at.try_into().ok())
-                .unwrap_or_else(SystemTime::now),
+                .unwrap_or(SystemTime::UNIX_EPOCH),
             role: found.role_arn.unwrap_or_default(),
             target_role: found.target_role_arn,
         }))

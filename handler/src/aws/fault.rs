@@ -1,15 +1,18 @@
 //! An SDK error as a finding. It goes by the HTTP status, since throttling is not in every model.
 
+use std::error::Error;
+
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+use hyper_util::client::legacy;
 
 use crate::model::{Cause, Finding, explain};
 
 /// `action` is the IAM action, which is what a reader needs when it is denied.
 pub fn of<E>(action: &str, error: &SdkError<E, HttpResponse>) -> Finding
 where
-    E: ProvideErrorMetadata + std::error::Error + 'static,
+    E: ProvideErrorMetadata + Error + 'static,
 {
     let SdkError::ServiceError(answer) = error else {
         return Finding::new(Cause::AwsUnavailable, format!("{action} failed: {}", explain(error)));
@@ -29,5 +32,20 @@ where
         401 | 403 => Finding::new(Cause::AwsDenied, seen),
         _ => Finding::new(Cause::AwsUnavailable, seen)
             .with_fix("If this lasts, check the service's health and the account's request quotas"),
+    }
+}
+
+/// Whether the service said no, or the request never left.
+pub fn is_refusal<E>(error: &SdkError<E, HttpResponse>) -> bool {
+    match error {
+        SdkError::ServiceError(_) | SdkError::ConstructionFailure(_) => true,
+        SdkError::DispatchFailure(failure) => {
+            let first = failure.as_connector_error().map(|error| error as &dyn Error);
+            let mut sources = std::iter::successors(first, |&error| error.source());
+            // The only timeout that a dispatch has is that of connecting.
+            failure.is_timeout()
+                || sources.any(|it| it.downcast_ref().is_some_and(legacy::Error::is_connect))
+        }
+        _ => false,
     }
 }

@@ -9,7 +9,8 @@ use aws_credential_types::provider::ProvideCredentials;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
-use super::{Aws, fault};
+use super::fault;
+use super::own::Aws;
 use crate::model::redact::Hidden;
 use crate::model::{Cause, Finding, explain};
 

@@ -4,8 +4,9 @@ mod eks;
 mod fault;
 mod identity;
 mod own;
+mod pacer;
 mod token;
 
 pub use eks::Eks;
 pub use identity::Role;
-pub use own::Aws;
+pub use own::{Aws, InvokeFailure};

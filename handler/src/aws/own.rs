@@ -24,6 +24,12 @@ use crate::model::{Finding, explain};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(5);
 
+pub struct InvokeFailure {
+    pub finding: Finding,
+    /// Otherwise Lambda may have taken the event, and only its answer is lost.
+    pub is_refusal: bool,
+}
+
 #[derive(Clone)]
 pub struct Aws {
     pub(super) config: SdkConfig,
@@ -75,17 +81,23 @@ impl Aws {
         Ok(status.map(ToString::to_string).unwrap_or_default())
     }
 
+    /// Waits for the answer for as long as the caller does: to give up is to lose it.
     pub async fn invoke_asynchronously(
         &self,
         function: &str,
         payload: &str,
-    ) -> Result<(), Finding> {
-        let request = aws_sdk_lambda::Client::new(&self.config)
+    ) -> Result<(), InvokeFailure> {
+        let config = aws_sdk_lambda::config::Builder::from(&self.config);
+        let config = config.timeout_config(TimeoutConfig::disabled()).build();
+        let request = aws_sdk_lambda::Client::from_conf(config)
             .invoke()
             .function_name(function)
             .invocation_type(InvocationType::Event)
             .payload(Blob::new(payload));
-        request.send().await.map(drop).map_err(|error| fault::of("lambda:InvokeFunction", &error))
+        request.send().await.map(drop).map_err(|error| InvokeFailure {
+            finding: fault::of("lambda:InvokeFunction", &error),
+            is_refusal: fault::is_refusal(&error),
+        })
     }
 
     /// Sends the URL byte for byte and no Content-Type, since both are signed. Gives the status.

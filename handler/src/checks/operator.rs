@@ -4,21 +4,21 @@ use std::rc::Rc;
 use futures::future::LocalBoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::Check;
+use super::check::Check;
 use super::probe_resources::ProbeResources;
-use crate::cluster::{Form, Path, View};
 use crate::input::names::{Label, Release};
-use crate::link::Scene;
-use crate::model::{Cause, Finding, Look, Patience, count};
-use crate::probe::{Memory, Route, aggregated, backing, served};
+use crate::kube::Reader;
+use crate::model::{Cause, Evaluation, Finding, GracePeriod, Proof, Unproven, count};
+use crate::probe::Route;
+use crate::requirements::{ApiServiceReady, Context, Rollout, Served, Unfinished};
 use crate::rules::admission::{self, ServicePort};
+use crate::rules::aggregation::ApiService;
 use crate::rules::crd::Definition;
 use crate::rules::grants::{Grants, Need};
+use crate::rules::kinds::GroupResource;
 use crate::rules::labels::{self, Metadata};
 use crate::rules::rollout::Workload;
-use crate::rules::text;
 
 /// A release's workloads have rolled out, its CRDs are served, and every admission webhook,
 /// conversion webhook and APIService that points at its Services answers.
@@ -50,15 +50,16 @@ enum Workloads {
 
 /// What the cluster holds of one operator.
 struct Installation {
-    workloads: Vec<Workload>,
+    workloads: Vec<Rc<Workload>>,
+    api_services: Vec<Rc<ApiService>>,
     services: BTreeSet<String>,
     routes: Vec<Route>,
     definitions: Vec<Rc<Definition>>,
 }
 
 impl Operator {
-    fn includes(&self, release: Option<&str>) -> bool {
-        self.release.as_deref().is_none_or(|wanted| release == Some(wanted))
+    fn includes(&self, release: &labels::Release) -> bool {
+        self.release.as_deref().is_none_or(|wanted| release.name.as_deref() == Some(wanted))
     }
 
     /// Whether something that points at `target` is the operator's. Its own label counts as well,
@@ -71,46 +72,35 @@ impl Operator {
     ) -> bool {
         target.is_some_and(|target| {
             target.namespace == *self.namespace
-                && (services.contains(&target.name) || self.includes(pointer.release()))
+                && (services.contains(&target.name) || self.includes(&pointer.release))
         })
     }
 
-    async fn find(&self, view: &View) -> Result<Installation, Finding> {
-        let services = Path::collection("v1", Some(&self.namespace), "services");
-        let (workloads, services, hooks, definitions) = futures::try_join!(
-            view.workloads(&self.namespace),
-            view.list::<Value>(&services, Form::Whole),
-            view.hooks(),
-            view.definitions(),
+    async fn find(&self, reader: &Reader) -> Result<Installation, Finding> {
+        let (mut workloads, services, mut hooks, mut api_services, _) = futures::try_join!(
+            reader.workloads(&self.namespace),
+            reader.services(&self.namespace),
+            reader.hooks(),
+            reader.api_services(),
+            reader.definition_stubs(),
         )?;
-        let workloads = workloads
-            .iter()
-            .filter(|workload| self.includes(labels::metadata_of(&workload.object).release()));
-        let workloads: Vec<Workload> = workloads.cloned().collect();
+        workloads.retain(|workload| self.includes(&workload.release));
         // An operator may make its own Service, which then carries no release.
         let services = services.iter().filter(|service| {
-            let selector = labels::from_json(&service["spec"]["selector"]);
-            self.includes(labels::metadata_of(service).release())
-                || workloads
-                    .iter()
-                    .any(|workload| labels::service_selects(&selector, &workload.pod_labels()))
+            self.includes(&service.release) || workloads.iter().any(|it| service.selects(it))
         });
-        let services =
-            services.map(|service| text(&service["metadata"]["name"]).to_owned()).collect();
+        let services = services.map(|service| service.name.clone()).collect();
+        hooks.retain(|hook| self.is_behind(&services, hook.backend.service(), &hook.configuration));
+        api_services.retain(|it| self.is_behind(&services, it.service.as_ref(), &it.metadata));
 
-        let hooks = hooks
-            .iter()
-            .filter(|hook| self.is_behind(&services, hook.backend.service(), &hook.configuration));
-        let hooks: Vec<_> = hooks.cloned().collect();
         let converts = |definition: &Definition| {
-            let converter = definition.converter();
-            converter.is_some_and(|(backend, _)| {
+            definition.converter().is_some_and(|(backend, _)| {
                 self.is_behind(&services, backend.service(), &definition.metadata)
             })
         };
         // A rule for every group covers other people's CRDs too, and those are not waited for.
-        let is_covered = |definition: &Definition| {
-            let resource = definition.resource();
+        let is_covered = |Metadata { name, .. }: &Metadata| {
+            let resource = GroupResource::named(name);
             hooks.iter().flat_map(|hook| &hook.rules).any(|rule| {
                 rule.api_groups.iter().flatten().any(|group| *group == resource.group)
                     && admission::names_resource(rule, &resource)
@@ -119,22 +109,21 @@ impl Operator {
         // A release's name is unique only within the namespace where Helm keeps it.
         let is_home = |home: &str| {
             home == &*self.namespace
-                || workloads
-                    .iter()
-                    .any(|w| labels::metadata_of(&w.object).release_namespace() == Some(home))
+                || workloads.iter().any(|it| it.release.namespace.as_deref() == Some(home))
         };
-        let is_owned = |Definition { metadata, .. }: &Definition| {
+        let is_owned = |Metadata { release, .. }: &Metadata| {
             self.release.is_some()
-                && self.includes(metadata.release())
-                && metadata.release_namespace().is_none_or(is_home)
+                && self.includes(release)
+                && release.namespace.as_deref().is_none_or(is_home)
         };
-        let definitions =
-            definitions.iter().filter(|d| is_owned(d) || converts(d) || is_covered(d));
-        let definitions: Vec<_> = definitions.cloned().collect();
+        let is_ours = |metadata: &Metadata| is_owned(metadata) || is_covered(metadata);
+        let mut definitions =
+            reader.definitions(|it| it.may_have_converter || is_ours(&it.metadata)).await?;
+        definitions.retain(|definition| is_ours(&definition.metadata) || converts(definition));
 
         let conversions = definitions.iter().filter(|d| converts(d)).filter_map(Route::conversion);
         let routes = hooks.iter().cloned().map(Route::Admission).chain(conversions).collect();
-        Ok(Installation { workloads, services, routes, definitions })
+        Ok(Installation { workloads, api_services, services, routes, definitions })
     }
 
     fn has_arrived(&self, installed: &Installation) -> Result<(), Finding> {
@@ -154,48 +143,17 @@ impl Operator {
         }
     }
 
-    async fn prove(&self, view: &View, memory: &Memory) -> Look {
-        let installed = self.find(view).await?;
-        self.has_arrived(&installed)?;
-
-        // CRDs are served long before Pods are ready, so their sweep is done while those are awaited.
-        let definitions = installed.definitions.iter();
-        let versions = definitions.flat_map(|d| d.served_versions().map(|version| (&**d, version)));
-        let are_served = served::everywhere(view, memory, &versions.collect::<Vec<_>>()).await;
-
-        let mut proof =
-            self.probe_resources.exercise(view, memory, installed.routes.clone()).await?;
-        for registered in view.api_services().await?.iter() {
-            let target = aggregated::service_of(registered);
-            if let Some(target) = target
-                .filter(|t| self.is_behind(&installed.services, Some(t), &registered.metadata))
-            {
-                proof.absorb(aggregated::prove(view, memory, registered, target).await?);
-            }
+    /// What is left to say of an operator that has no webhook and no APIService.
+    fn without_proof(&self, installed: &Installation) -> Unproven {
+        let (Installation { workloads, services, definitions, .. }, subject) =
+            (installed, self.subject());
+        if workloads.is_empty() && services.is_empty() && definitions.is_empty() {
+            let seen = format!("{subject} owns no workload, Service or CRD");
+            return Finding::new(Cause::NoWorkload, seen).tolerated(GracePeriod::Full);
         }
-        for workload in installed.workloads.iter().filter(|_| self.workloads == Workloads::All) {
-            match backing::rolled_out(view, workload).await {
-                Err(finding) if workload.has_ready_pod() && !proof.facts.is_empty() => {
-                    proof.doubt(finding.tolerated(Patience::Grace));
-                }
-                rollout => rollout?,
-            }
-        }
-        are_served?;
-
-        if proof.facts.is_empty() && proof.doubts.is_empty() {
-            let Installation { workloads, services, definitions, .. } = &installed;
-            proof.doubt(if workloads.is_empty() && services.is_empty() && definitions.is_empty() {
-                let seen = format!("{} owns no workload, Service or CRD", self.subject());
-                Finding::new(Cause::NoWorkload, seen).tolerated(Patience::Grace)
-            } else {
-                let (subject, workloads) = (self.subject(), count(workloads.len(), "workload"));
-                let seen =
-                    format!("{subject} has {workloads}, and no webhook or APIService to exercise");
-                Finding::new(Cause::NothingToProbe, seen).tolerated(Patience::None)
-            });
-        }
-        Ok(proof)
+        let workloads = count(workloads.len(), "workload");
+        let seen = format!("{subject} has {workloads}, and no webhook or APIService to exercise");
+        Finding::new(Cause::NothingToProbe, seen).tolerated(GracePeriod::None)
     }
 
     fn subject(&self) -> String {
@@ -214,8 +172,32 @@ impl Check for Operator {
         }
     }
 
-    fn look<'a>(&'a self, scene: &'a Scene, memory: &'a Memory) -> LocalBoxFuture<'a, Look> {
-        Box::pin(self.prove(&scene.view, memory))
+    fn expand<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, Evaluation> {
+        Box::pin(async move {
+            let installed = self.find(context.reader()).await?;
+            self.has_arrived(&installed)?;
+
+            self.probe_resources.require(context, installed.routes.clone()).await?;
+            for registered in &installed.api_services {
+                context.require(ApiServiceReady(Rc::clone(registered)));
+            }
+            for workload in installed.workloads.iter().filter(|_| self.workloads == Workloads::All)
+            {
+                context.require(Rollout::of(workload, Unfinished::ToleratedBesideProof));
+            }
+            for definition in &installed.definitions {
+                for version in definition.served_versions() {
+                    context.require(Served {
+                        definition: Rc::clone(definition),
+                        version: version.into(),
+                    });
+                }
+            }
+            Ok(match installed.routes.is_empty() && installed.api_services.is_empty() {
+                true => self.without_proof(&installed).into(),
+                false => Proof::default(),
+            })
+        })
     }
 
     fn needs() -> Vec<Need> {
@@ -228,11 +210,13 @@ impl Check for Operator {
 
     fn discover_access<'a>(
         &'a self,
-        view: &'a View,
+        reader: &'a Reader,
         grants: &'a mut Grants,
     ) -> LocalBoxFuture<'a, Result<(), Finding>> {
         Box::pin(async move {
-            self.probe_resources.discover_access(view, &self.find(view).await?.routes, grants).await
+            self.probe_resources
+                .discover_access(reader, &self.find(reader).await?.routes, grants)
+                .await
         })
     }
 

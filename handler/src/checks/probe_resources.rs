@@ -3,10 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::cluster::View;
 use crate::input::names::ResourceName;
-use crate::model::{Cause, Finding, Look};
-use crate::probe::{self, Brief, Memory, Route};
+use crate::kube::Reader;
+use crate::model::{Cause, Finding};
+use crate::probe::{self, ProbeOptions, Route};
+use crate::requirements::{Context, require_webhooks};
 use crate::rules::admission::Operation;
 use crate::rules::grants::{CREATE, Grants, INSPECT_WEBHOOKS, Need};
 use crate::rules::kinds::GroupResource;
@@ -16,14 +17,15 @@ use crate::rules::kinds::GroupResource;
 pub struct ProbeResources(Vec<ResourceName>);
 
 impl ProbeResources {
-    pub async fn exercise(&self, view: &View, memory: &Memory, routes: Vec<Route>) -> Look {
+    pub async fn require(&self, context: &Context, routes: Vec<Route>) -> Result<(), Finding> {
         for resource in self.resources() {
-            if view.served(&resource).await?.is_empty() {
+            if context.reader().served(&resource).await?.is_empty() {
                 let seen = format!("{resource}, which ProbeResources names, is not served");
                 return Err(Finding::new(Cause::KindNotServed, seen));
             }
         }
-        probe::exercise(view, memory, routes, &self.brief()).await
+        require_webhooks(context, routes, &self.options());
+        Ok(())
     }
 
     pub fn problems(&self) -> Vec<String> {
@@ -44,11 +46,11 @@ impl ProbeResources {
 
     pub async fn discover_access(
         &self,
-        view: &View,
+        reader: &Reader,
         routes: &[Route],
         grants: &mut Grants,
     ) -> Result<(), Finding> {
-        for (resource, operation) in probe::probe_rights(view, routes, &self.brief()).await? {
+        for (resource, operation) in probe::probe_rights(reader, routes, &self.options()).await? {
             let verbs: &[_] =
                 if operation == Operation::Create { &["create"] } else { &["list", "patch"] };
             verbs.iter().for_each(|verb| grants.add(resource.clone(), verb, None));
@@ -60,7 +62,11 @@ impl ProbeResources {
         self.0.iter().map(|name| GroupResource::named(name))
     }
 
-    fn brief(&self) -> Brief {
-        Brief { resources: self.resources().collect(), strict: !self.0.is_empty(), unnamed: false }
+    fn options(&self) -> ProbeOptions {
+        ProbeOptions {
+            resources: self.resources().collect(),
+            strict: !self.0.is_empty(),
+            unnamed: false,
+        }
     }
 }

@@ -3,20 +3,16 @@ use std::str::FromStr;
 use futures::future::LocalBoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::Check;
-use crate::cluster::{Form, Path, View};
+use super::check::Check;
 use crate::input::jsonpath::JsonPath;
 use crate::input::names::{ApiVersion, Kind, Label, LabelQuery, ObjectName};
 use crate::input::{quote, written_as_text};
-use crate::link::Scene;
-use crate::model::{Cause, Finding, Look, Proof, count};
-use crate::probe::{Memory, backing};
+use crate::kube::{Reader, Selection};
+use crate::model::{Cause, Evaluation, Finding, Proof};
+use crate::requirements::{Context, Passes, Test};
 use crate::rules::grants::{CRDS, Grants, Need, READ, WATCH};
 use crate::rules::kinds::Served;
-use crate::rules::rollout::Workload;
-use crate::rules::{status, text};
 
 /// Any object passes a test, for its current generation. Give `Name` or `Selector`, and at most one
 /// of `Condition`, `JsonPath` and `Absent`; with none, the kind's own rule applies.
@@ -83,83 +79,21 @@ impl Resource {
         self.condition.is_none() && self.json_path.is_none() && !self.wants_absence()
     }
 
-    async fn prove(&self, view: &View) -> Look {
-        let mut served = view.kind(&self.api_version, &self.kind).await?;
-        let objects = self.fetch(view, &served).await?;
-        if self.uses_own_rule() && !served.has_status && !objects.is_empty() {
-            served.has_status = declares_status(view, &served).await?;
-        }
-        let name =
-            |object: &Value| format!("{} {}", served.kind, text(&object["metadata"]["name"]));
-        match (objects.first(), self.wants_absence()) {
-            (None, true) => return Ok(Proof::of("there is none")),
-            (None, false) => {
-                let seen = if self.name.is_some() {
-                    "it does not exist"
-                } else {
-                    "nothing matches the selector"
-                };
-                return Err(Finding::new(Cause::NotFound, seen));
+    fn test(&self) -> Test {
+        match (&self.condition, &self.json_path) {
+            (Some(Condition { name, status }), _) => {
+                Test::Condition { name: name.clone(), status: status.clone() }
             }
-            (Some(first), true) => {
-                let finalizers = first["metadata"]
-                    .get("finalizers")
-                    .map(|names| format!(", with finalizers {names}"));
-                let (left, first) = (count(objects.len(), "object"), name(first));
-                let seen = format!(
-                    "{left} still there, such as {first}{}",
-                    finalizers.unwrap_or_default()
-                );
-                return Err(Finding::new(Cause::StillPresent, seen));
-            }
-            (Some(_), false) => {}
+            (_, Some(path)) => Test::Value { path: path.clone(), wanted: self.value.clone() },
+            _ if self.wants_absence() => Test::Absent,
+            _ => Test::Ready,
         }
-
-        let failures =
-            objects.iter().filter_map(|object| Some((object, self.test(&served, object).err()?)));
-        let Some((object, finding)) = failures.min_by_key(|(_, finding)| !finding.cause.is_final())
-        else {
-            return Ok(Proof::of(format!("{} passed", count(objects.len(), "object"))));
-        };
-        if finding.cause == Cause::RolloutUnfinished {
-            backing::rolled_out(view, &Workload::new(&served.kind, object.clone())).await?;
-        }
-        Err(finding.reworded(|seen| format!("{}: {seen}", name(object))))
-    }
-
-    async fn fetch(&self, view: &View, served: &Served) -> Result<Vec<Value>, Finding> {
-        let needs_no_body = self.wants_absence() || served.resource.is_secrets();
-        if let Some(name) = &self.name {
-            let path =
-                Path::of(served, Some(self.namespace.as_deref().unwrap_or("default"))).join(name);
-            let form = if needs_no_body { Form::Metadata } else { Form::Whole };
-            return Ok(view.api.get(&path, form).await?.into_iter().collect());
-        }
-        let path = Path::of(served, self.namespace.as_deref())
-            .selecting(self.selector.as_deref().unwrap_or_default());
-        view.api.list(&path, if needs_no_body { Form::MetadataList } else { Form::Whole }).await
-    }
-
-    fn test(&self, served: &Served, object: &Value) -> Result<(), Finding> {
-        let group = &served.resource.group;
-        status::is_current(object)?;
-        let outcome = match (&self.condition, &self.json_path) {
-            (Some(condition), _) => {
-                status::has_condition(object, &condition.name, &condition.status)
-            }
-            (_, Some(path)) => has_value(path, object, self.value.as_deref()),
-            _ => status::is_ready(group, &served.kind, object, served.has_status),
-        };
-        if outcome.is_err() && group == "batch" && served.kind == "Job" {
-            status::job_has_not_failed(object)?;
-        }
-        outcome
     }
 }
 
 /// A CRD may give its objects a status without the subresource that discovery shows.
-async fn declares_status(view: &View, served: &Served) -> Result<bool, Finding> {
-    match view.schema(served).await {
+async fn declares_status(reader: &Reader, served: &Served) -> Result<bool, Finding> {
+    match reader.schema(served, |schema| schema["properties"]["status"].is_object()).await {
         // Built-in kinds are looked up too, by identities that have no cause to read CRDs.
         Err(finding)
             if finding.cause == Cause::ReadForbidden
@@ -167,36 +101,8 @@ async fn declares_status(view: &View, served: &Served) -> Result<bool, Finding> 
         {
             Ok(false)
         }
-        schema => Ok(schema?.is_some_and(|schema| schema["properties"]["status"].is_object())),
+        declared => Ok(*declared? == Some(true)),
     }
-}
-
-fn has_value(path: &JsonPath, object: &Value, wanted: Option<&str>) -> Result<(), Finding> {
-    let passes = |found: &Value| match (found, wanted) {
-        (Value::Null, _) => false,
-        (Value::String(text), Some(wanted)) => text == wanted,
-        (Value::Number(number), Some(wanted)) => wanted.parse().ok() == number.as_f64(),
-        (Value::Bool(flag), Some(wanted)) => wanted.eq_ignore_ascii_case(&flag.to_string()),
-        (_, Some(wanted)) => {
-            serde_json::from_str::<Value>(wanted).is_ok_and(|wanted| wanted == *found)
-        }
-        // A condition's status is the text "False", which is no more ready than `false` is.
-        (Value::String(text), None) => !text.is_empty() && !text.eq_ignore_ascii_case("false"),
-        (Value::Array(items), None) => !items.is_empty(),
-        (Value::Object(fields), None) => !fields.is_empty(),
-        (scalar, None) => *scalar != false,
-    };
-    let found = path.select(object);
-    let seen = match found.iter().find(|found| !passes(found)) {
-        None if found.is_empty() => "finds nothing".to_owned(),
-        None => return Ok(()),
-        Some(found) => format!(
-            "is {}",
-            quote(&found.as_str().map_or_else(|| found.to_string(), str::to_owned))
-        ),
-    };
-    let wanted = wanted.map_or(String::new(), |wanted| format!(", not {}", quote(wanted)));
-    Err(Finding::new(Cause::ConditionUnmet, format!("{path} {seen}{wanted}")))
 }
 
 impl Check for Resource {
@@ -207,8 +113,29 @@ impl Check for Resource {
         format!("Resource {} {namespace}{target}", self.kind)
     }
 
-    fn look<'a>(&'a self, scene: &'a Scene, _: &'a Memory) -> LocalBoxFuture<'a, Look> {
-        Box::pin(self.prove(&scene.view))
+    fn expand<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, Evaluation> {
+        Box::pin(async move {
+            let mut served = context.reader().kind(&self.api_version, &self.kind).await?;
+            if self.uses_own_rule() && !served.has_status {
+                served.has_status = declares_status(context.reader(), &served).await?;
+            }
+            let (selection, namespace) = match (&self.name, self.namespace.as_deref()) {
+                (Some(name), namespace) => {
+                    (Selection::Name(name.to_string()), namespace.or(Some("default")))
+                }
+                (None, namespace) => (
+                    Selection::Labels(self.selector.as_deref().unwrap_or_default().to_owned()),
+                    namespace,
+                ),
+            };
+            context.require(Passes {
+                served,
+                namespace: namespace.map(str::to_owned),
+                selection,
+                test: self.test(),
+            });
+            Ok(Proof::default())
+        })
     }
 
     fn needs() -> Vec<Need> {
@@ -253,37 +180,5 @@ impl Check for Resource {
         .filter(|(is_broken, _)| *is_broken)
         .map(|(_, rule)| rule.to_owned())
         .collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn what_a_path_must_find() {
-        let path: JsonPath = ".found[*]".parse().unwrap();
-        for (found, wanted, passes) in [
-            (json!(["x", 0, true]), None, true),
-            (json!([]), None, false),
-            (json!([false]), None, false),
-            (json!(["False"]), None, false),
-            (json!([""]), None, false),
-            (json!([[]]), None, false),
-            (json!([""]), Some(""), true),
-            (json!([]), Some(""), false),
-            (json!([3, 3.0]), Some("3"), true),
-            (json!([3, 4]), Some("3"), false),
-            (json!([false]), Some("False"), true),
-            (json!(["true"]), Some("True"), false),
-        ] {
-            assert_eq!(
-                has_value(&path, &json!({"found": found}), wanted).is_ok(),
-                passes,
-                "{found} {wanted:?}"
-            );
-        }
     }
 }

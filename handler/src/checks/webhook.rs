@@ -2,13 +2,13 @@ use futures::future::LocalBoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Check;
+use super::check::Check;
 use super::probe_resources::ProbeResources;
-use crate::cluster::View;
 use crate::input::names::{Label, Subdomain};
-use crate::link::Scene;
-use crate::model::{Cause, Finding, Look};
-use crate::probe::{Memory, Route};
+use crate::kube::Reader;
+use crate::model::{Cause, Evaluation, Finding, Proof};
+use crate::probe::Route;
+use crate::requirements::Context;
 use crate::rules::admission::Hook;
 use crate::rules::grants::{Grants, Need};
 
@@ -47,8 +47,8 @@ impl Webhook {
         }
     }
 
-    async fn routes(&self, view: &View) -> Result<Vec<Route>, Finding> {
-        Ok(view
+    async fn routes(&self, reader: &Reader) -> Result<Vec<Route>, Finding> {
+        Ok(reader
             .hooks()
             .await?
             .iter()
@@ -64,9 +64,9 @@ impl Check for Webhook {
         format!("Webhook {}", self.target())
     }
 
-    fn look<'a>(&'a self, scene: &'a Scene, memory: &'a Memory) -> LocalBoxFuture<'a, Look> {
+    fn expand<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, Evaluation> {
         Box::pin(async move {
-            let routes = self.routes(&scene.view).await?;
+            let routes = self.routes(context.reader()).await?;
             if routes.is_empty() {
                 let place = if self.configuration.is_some() {
                     "is in a configuration named"
@@ -76,7 +76,8 @@ impl Check for Webhook {
                 let seen = format!("no admission webhook {place} {}", self.target());
                 return Err(Finding::new(Cause::WebhookNotRegistered, seen));
             }
-            self.probe_resources.exercise(&scene.view, memory, routes).await
+            self.probe_resources.require(context, routes).await?;
+            Ok(Proof::default())
         })
     }
 
@@ -90,11 +91,11 @@ impl Check for Webhook {
 
     fn discover_access<'a>(
         &'a self,
-        view: &'a View,
+        reader: &'a Reader,
         grants: &'a mut Grants,
     ) -> LocalBoxFuture<'a, Result<(), Finding>> {
         Box::pin(async move {
-            self.probe_resources.discover_access(view, &self.routes(view).await?, grants).await
+            self.probe_resources.discover_access(reader, &self.routes(reader).await?, grants).await
         })
     }
 

@@ -5,10 +5,13 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::files;
+use super::output::{Exit, finish, note};
 use super::target::Target;
-use super::{Exit, files, finish, note};
 use crate::access::{self, enforce, iam, rbac};
 use crate::input::names::{Label, ObjectName, Subdomain};
+use crate::input::weight::Allowance;
+use crate::kube::Reader;
 use crate::model::count;
 use crate::rules::grants::Grants;
 use crate::spec::{Plan, Problems};
@@ -67,9 +70,9 @@ pub async fn run(arguments: Arguments) -> Result<Exit, Problems> {
         )
         .into());
     }
-    let mut plans = Vec::new();
+    let (mut plans, mut allowance) = (Vec::new(), Allowance::default());
     for file in &arguments.files {
-        plans.extend(files::plans(file)?);
+        plans.extend(files::plans(file, &mut allowance)?);
     }
     if plans.is_empty() {
         return Err("there is no Custom::EksGate in the template".to_owned().into());
@@ -120,11 +123,13 @@ pub fn enforce(arguments: &EnforceArguments) -> Exit {
 
 async fn ask_cluster(target: &Target, plans: &[Plan]) -> Result<Grants, String> {
     let ask = async {
-        let link = match plans.first().filter(|_| !target.names_cluster()) {
-            Some(plan) => target.link(&plan.properties).await?,
-            None => target.link_by_flags().await?,
+        let cluster = match plans.first().filter(|_| !target.names_cluster()) {
+            Some(plan) => target.access(&plan.properties).await?,
+            None => target.access_by_flags().await?,
         };
-        let derive = async { access::with_cluster(plans, &link.scene().await?.view).await };
+        let derive = async {
+            access::with_cluster(plans, &Reader::alone(cluster.connect().await?.api)).await
+        };
         derive.await.map_err(|finding| finding.observation().to_owned())
     };
     tokio::time::timeout(ASKING_LIMIT, ask).await.map_err(|_| "it took too long".to_owned())?

@@ -1,19 +1,18 @@
 //! `eks-gate doctor`: tries on a real cluster what the gate assumes of EKS and no document promises.
 
-use std::collections::BTreeSet;
+use std::rc::Rc;
 
+use super::output::{Exit, finish};
 use super::target::Target;
-use super::{Exit, finish};
 use crate::input::names::{Label, Subdomain};
-use crate::link::Scene;
+use crate::kube::Reader;
 use crate::model::{Finding, count};
-use crate::probe::{identity, tally};
-use crate::rules::admission::{Address, Coverage, Hook};
+use crate::probe::{Prober, identity};
+use crate::rules::admission::{Address, Hook};
 use crate::rules::counters::Activity;
 use crate::rules::injection::Credentials;
 use crate::spec::Problems;
 
-const CONNECTIONS: usize = 20;
 const UNTESTABLE: &str = "\
 No dry run can show these; docs/assumptions.md says what happens if each is wrong:
   DescribeStacks reports a rollback; where ServiceTimeout arrives; express deployments wait for custom
@@ -38,18 +37,18 @@ enum Outcome {
 }
 
 pub async fn run(arguments: Arguments) -> Result<Exit, Problems> {
-    let link = arguments.target.link_by_flags().await?;
+    let access = arguments.target.access_by_flags().await?;
     let found = async {
-        let scene = link.scene().await?;
-        let hooks = scene.view.hooks().await?;
+        let reader = Reader::alone(access.connect().await?.api);
+        let hooks = reader.hooks().await?;
         let hook =
             hooks.iter().find(|hook| hook.configuration.name == "pod-identity-webhook").cloned();
-        Ok::<_, Finding>((scene, hook))
+        Ok::<_, Finding>((Prober::new(reader, Rc::default(), false), hook))
     };
-    let (scene, hook) = match found.await {
+    let (prober, hook) = match found.await {
         Ok(found) => found,
         Err(finding) => {
-            finish(&format!("Cannot read the cluster: {}", link.consider(finding).await));
+            finish(&format!("Cannot read the cluster: {}", access.consider(finding).await));
             return Ok(Exit::NotReady);
         }
     };
@@ -58,13 +57,13 @@ pub async fn run(arguments: Arguments) -> Result<Exit, Problems> {
         ("Each API server has its own identity webhook", Ok(is_local(hook.as_deref()))),
         (
             "Fresh connections reach several API servers, which can be told apart",
-            servers(&scene).await,
+            servers(&prober.reader).await,
         ),
         (
             "/metrics counts calls to a webhook that fails open",
-            counted(&scene, hook.as_deref(), &arguments).await,
+            counted(&prober, hook.as_deref(), &arguments).await,
         ),
-        ("A dry-run Pod is injected like a real one", injected(&scene, &arguments).await),
+        ("A dry-run Pod is injected like a real one", injected(&prober, &arguments).await),
     ];
     let mut exit = Exit::Ready;
     for (assumption, outcome) in outcomes {
@@ -95,58 +94,49 @@ fn is_local(hook: Option<&Hook>) -> Outcome {
     }
 }
 
-async fn servers(scene: &Scene) -> Result<Outcome, Finding> {
-    let mut servers = BTreeSet::new();
-    for _ in 0..CONNECTIONS {
-        servers.insert(tally::identify(&mut scene.view.api.connect().await?).await?);
-    }
-    let seen = format!("{CONNECTIONS} connections reached {}", count(servers.len(), "server"));
-    Ok(if servers.len() > 1 { Outcome::Holds(seen) } else { Outcome::Wrong(seen) })
+async fn servers(reader: &Reader) -> Result<Outcome, Finding> {
+    let servers = reader.servers().await?;
+    servers.indistinct.clone().map_or(Ok(()), Err)?;
+    let seen = format!("they reached {}", count(servers.all.len(), "server"));
+    Ok(if servers.all.len() > 1 { Outcome::Holds(seen) } else { Outcome::Wrong(seen) })
 }
 
 async fn counted(
-    scene: &Scene,
+    prober: &Prober,
     hook: Option<&Hook>,
     arguments: &Arguments,
 ) -> Result<Outcome, Finding> {
-    let Some(hook) = hook else {
+    let servers = prober.reader.servers().await?;
+    let (Some(hook), Some(server)) = (hook, servers.all.first()) else {
         return Ok(Outcome::Untested("it is tried on the identity webhook".into()));
     };
-    let admitted =
-        match identity::admit_pod(&scene.view.api, &arguments.namespace, "default").await? {
-            Ok(admitted) => admitted,
-            Err(doubt) => return Ok(Outcome::Untested(doubt.finding.to_string())),
-        };
-    let tally = tally::Tally::default();
-    tally
-        .around(scene.view.api.connect().await?, &async |connection| {
-            connection.dry_run(&admitted.write).await.map(drop)
-        })
-        .await?;
-    Ok(match tally.close(&[(hook, Coverage::Certain)]).await?.as_slice() {
-        [Activity::Answered] => {
+    let admitted = match identity::admit_pod(prober, &arguments.namespace, "default").await? {
+        Ok(admitted) => admitted,
+        Err(unproven) => return Ok(Outcome::Untested(unproven.finding.to_string())),
+    };
+    let (answer, counted) =
+        prober.counted(&servers, server, server.connection.dry_run(&admitted.write)).await?;
+    answer?;
+    Ok(match counted?.activity_of(hook) {
+        Activity::Answered => {
             Outcome::Holds(format!("a dry run raised the count of {}", hook.name))
         }
-        [Activity::FailedOpen] => Outcome::Wrong(format!("{} is failing open", hook.name)),
-        _ => Outcome::Wrong(format!("a dry run left the count of {} as it was", hook.name)),
+        Activity::FailedOpen => Outcome::Wrong(format!("{} is failing open", hook.name)),
+        Activity::NotCalled => {
+            Outcome::Wrong(format!("a dry run left the count of {} as it was", hook.name))
+        }
     })
 }
 
-async fn injected(scene: &Scene, arguments: &Arguments) -> Result<Outcome, Finding> {
+async fn injected(prober: &Prober, arguments: &Arguments) -> Result<Outcome, Finding> {
     let Some(account) = &arguments.service_account else {
         return Ok(Outcome::Untested("give --namespace and --service-account".into()));
     };
-    Ok(
-        match identity::admit_pod(&scene.view.api, &arguments.namespace, account)
-            .await?
-            .map(|pod| pod.credentials())
-        {
-            Ok(Credentials::PodIdentity) => {
-                Outcome::Holds("it got Pod Identity credentials".into())
-            }
-            Ok(Credentials::Irsa { .. }) => Outcome::Holds("it got IRSA credentials".into()),
-            Ok(Credentials::None) => Outcome::Wrong("it got no credentials".into()),
-            Err(doubt) => Outcome::Untested(doubt.finding.to_string()),
-        },
-    )
+    let admitted = identity::admit_pod(prober, &arguments.namespace, account).await?;
+    Ok(match admitted.map(|pod| identity::credentials(&pod.spec)) {
+        Ok(Credentials::PodIdentity) => Outcome::Holds("it got Pod Identity credentials".into()),
+        Ok(Credentials::Irsa { .. }) => Outcome::Holds("it got IRSA credentials".into()),
+        Ok(Credentials::None) => Outcome::Wrong("it got no credentials".into()),
+        Err(unproven) => Outcome::Untested(unproven.finding.to_string()),
+    })
 }

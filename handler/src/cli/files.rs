@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::input::weight::Allowance;
@@ -70,14 +69,8 @@ fn parse(bytes: &[u8], allowance: &mut Allowance) -> Result<Vec<Value>, String> 
     }
 }
 
-/// As `plans_within`, for a command that keeps the plans of all its files: they share one allowance.
-pub fn plans(file: &Path) -> Result<Vec<Plan>, Problems> {
-    static KEPT: Mutex<Allowance> = Mutex::new(Allowance::WHOLE);
-    plans_within(file, &mut KEPT.lock())
-}
-
 /// Every gate in a file, whether it holds specs or a template. Problems say where they are.
-pub fn plans_within(file: &Path, allowance: &mut Allowance) -> Result<Vec<Plan>, Problems> {
+pub fn plans(file: &Path, allowance: &mut Allowance) -> Result<Vec<Plan>, Problems> {
     let documents = parse(&bytes(file)?, allowance).map_err(|problem| within(file, problem))?;
     let is_one = documents.len() == 1;
     let place = |index: usize, id: Option<&str>| {

@@ -3,16 +3,17 @@
 mod access;
 mod doctor;
 mod files;
+mod output;
 mod progress;
 mod target;
 mod validate;
 mod wait;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::output::{Exit, finish, note};
 use crate::spec::{self, Problems};
 
 /// Waits until the next step of a Kubernetes deployment would succeed.
@@ -49,14 +50,6 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Exit {
-    Ready = 0,
-    NotReady = 1,
-    BadInput = 2,
-    Interrupted = 130,
-}
-
 pub fn main() -> std::io::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let exit = runtime.block_on(run());
@@ -87,21 +80,4 @@ async fn run() -> Exit {
         problems.iter().for_each(|problem| note(&format!("error: {problem}")));
         Exit::BadInput
     })
-}
-
-/// Prints a command's whole result. A reader that stops early, as `head` does, is no failure.
-fn finish(text: &str) -> Exit {
-    match writeln!(std::io::stdout(), "{text}") {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            note(&format!("error: cannot write the result: {error}"));
-            Exit::NotReady
-        }
-        _ => Exit::Ready,
-    }
-}
-
-/// A line on standard error, which leaves standard output to the result.
-fn note(text: &str) {
-    // There is nowhere left to report that this failed.
-    let _ = writeln!(std::io::stderr(), "{text}");
 }

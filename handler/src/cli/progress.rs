@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::note;
+use super::output::note;
+use crate::engine::{CheckReport, Clock, Report};
 use crate::input::duration::Span;
 use crate::model::{Evidence, Verdict};
-use crate::wait::{CheckReport, Clock, Report};
 
 pub struct Progress {
     labels: Vec<String>,

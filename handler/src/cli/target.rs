@@ -1,13 +1,14 @@
 //! The flags that say which cluster is meant.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use serde_json::Value;
 
 use crate::aws::Aws;
+use crate::engine::eks_access;
 use crate::input::fold;
-use crate::link::{KubeconfigLink, Link};
-use crate::session;
+use crate::kube::access::{ClusterAccess, KubeconfigAccess};
 use crate::spec::Properties;
 
 #[derive(clap::Args)]
@@ -41,29 +42,25 @@ impl Target {
     }
 
     /// Through EKS if there is a `ClusterName`, unless a flag asks for the kubeconfig.
-    pub async fn link(&self, properties: &Properties) -> Result<Link, String> {
+    pub async fn access(&self, properties: &Properties) -> Result<Rc<dyn ClusterAccess>, String> {
         let eks = match properties.cluster_name {
-            Some(_) => {
-                Some(session::eks_link(&Aws::load(self.profile.as_deref()).await, properties)?)
-            }
+            Some(_) => Some(eks_access(&Aws::load(self.profile.as_deref()).await, properties)?),
             None => None,
         };
         match eks {
-            Some(eks) if self.kubeconfig.is_none() && self.context.is_none() => Ok(Link::Eks(eks)),
+            Some(eks) if self.kubeconfig.is_none() && self.context.is_none() => Ok(Rc::new(eks)),
             eks => {
-                let kubeconfig =
-                    KubeconfigLink::load(self.kubeconfig.as_deref(), self.context.as_deref())
-                        .await?;
-                Ok(Link::Kubeconfig(Box::new(kubeconfig), eks))
+                let (file, context) = (self.kubeconfig.as_deref(), self.context.as_deref());
+                Ok(Rc::new(KubeconfigAccess::load(file, context, eks).await?))
             }
         }
     }
 
-    /// The link for a command that has no spec, or whose flags outrank it.
-    pub async fn link_by_flags(&self) -> Result<Link, String> {
+    /// For a command that has no spec, or whose flags outrank it.
+    pub async fn access_by_flags(&self) -> Result<Rc<dyn ClusterAccess>, String> {
         let mut flags = serde_json::json!({});
         self.apply_to(&mut flags);
-        self.link(&serde_json::from_value(flags).map_err(|error| error.to_string())?).await
+        self.access(&serde_json::from_value(flags).map_err(|error| error.to_string())?).await
     }
 }
 

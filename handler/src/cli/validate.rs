@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{Exit, files, finish};
+use super::files;
+use super::output::{Exit, finish};
 use crate::input::weight::Allowance;
 use crate::model::count;
 use crate::spec::Problems;
@@ -17,7 +18,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<Exit, Problems> {
     let mut problems = Problems::default();
     for file in &arguments.files {
-        match files::plans_within(file, &mut Allowance::default()) {
+        match files::plans(file, &mut Allowance::default()) {
             Ok(plans) => {
                 let checks =
                     plans.iter().map(|plan| plan.checks.len() + plan.delete_checks.len()).sum();

@@ -6,13 +6,13 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::files;
+use super::output::{Exit, finish};
 use super::progress::{self, Progress};
 use super::target::{self, Target};
-use super::{Exit, files, finish};
+use crate::engine::{Clock, Wait, WaitOptions};
 use crate::input::{fold, quote};
-use crate::session::{self, Session};
 use crate::spec::{self, Problems, Source, template};
-use crate::wait::{Clock, Wait};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -57,10 +57,10 @@ enum Output {
 
 pub async fn run(arguments: Arguments) -> Result<Exit, Problems> {
     let plan = spec::read(arguments.properties()?, Source::Cli)?;
-    let link = arguments.target.link(&plan.properties).await?;
-    let terms = session::terms(&plan.properties, Duration::MAX);
+    let access = arguments.target.access(&plan.properties).await?;
+    let options = WaitOptions::new(&plan.properties, Duration::MAX);
     let clock = Clock::start();
-    let mut wait = Wait::new(Session::new(link, plan.checks, false), terms, clock, Vec::new());
+    let mut wait = Wait::new(access, plan.checks, options, clock, Vec::new());
 
     let progress = Progress::new(wait.labels(), clock);
     let was_interrupted = tokio::select! {

@@ -26,8 +26,6 @@ const RAW_VALUE_KEY: &str = "$serde_json::private::RawValue";
 pub struct Allowance(usize);
 
 impl Allowance {
-    pub const WHOLE: Self = Self(MAX_MEGABYTES << 20);
-
     pub fn take(&mut self, weight: usize) -> Result<(), String> {
         self.0 = self.0.checked_sub(weight).ok_or_else(|| {
             format!(
@@ -45,7 +43,7 @@ impl Allowance {
 
 impl Default for Allowance {
     fn default() -> Self {
-        Self::WHOLE
+        Self(MAX_MEGABYTES << 20)
     }
 }
 

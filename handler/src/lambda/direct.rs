@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
+use super::error::FunctionError;
+use super::event;
 use super::limits::{OWN_TIMEOUT, cause, less_margin};
 use super::logging::run_logged;
 use super::platform::{Invocation, Platform};
-use super::{FunctionError, event};
-use crate::session;
+use crate::engine::{Clock, Wait, WaitOptions};
 use crate::spec::{self, Source};
-use crate::wait::{Clock, Wait};
 
 /// Terraform and `aws lambda invoke` see only a function error as failure.
 pub async fn answer(
@@ -20,18 +20,18 @@ pub async fn answer(
     let plan = event::properties(payload)
         .and_then(|properties| spec::read(properties, Source::Invocation));
     let plan = plan.map_err(|problems| invalid(problems.to_string()))?;
-    let terms = session::terms(&plan.properties, less_margin(invocation.available));
-    let is_cut_short = terms.timeout < plan.properties.timeout();
+    let options = WaitOptions::new(&plan.properties, less_margin(invocation.available));
+    let is_cut_short = options.timeout < plan.properties.timeout();
     let clock = Clock::start();
-    let mut wait =
-        Wait::new(platform.lookout(plan, false).map_err(invalid)?, terms, clock, Vec::new());
+    let access = platform.cluster(&plan.properties).map_err(invalid)?;
+    let mut wait = Wait::new(access, plan.checks, options, clock, Vec::new());
     run_logged(&mut wait).await;
     match wait.report() {
         report if report.ready => Ok(json!(report)),
         report => {
             let cause = cause(
                 &report,
-                (is_cut_short && clock.elapsed() >= terms.timeout).then_some(OWN_TIMEOUT),
+                (is_cut_short && clock.elapsed() >= options.timeout).then_some(OWN_TIMEOUT),
             );
             Err(FunctionError {
                 kind: "NotReady",

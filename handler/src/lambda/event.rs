@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
+use crate::engine::Clocks;
 use crate::input::duration::Span;
 use crate::input::text;
 use crate::spec::Problems;
-use crate::wait::Clocks;
 
 const HANDOVER_KEY: &str = "EksGateHandover";
 
@@ -45,8 +45,9 @@ impl<'a> Event<'a> {
 
     /// It may be here, among the properties, or both.
     pub fn service_timeout(&self) -> Option<Duration> {
-        let written: Value = self.field("ServiceTimeout")?;
-        let written = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
+        let seconds =
+            || self.field::<serde_json::Number>("ServiceTimeout").map(|it| it.to_string());
+        let written: String = self.field("ServiceTimeout").or_else(seconds)?;
         written.parse().ok().map(|Span(timeout)| timeout)
     }
 

@@ -3,27 +3,26 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use backon::{ConstantBuilder, Retryable};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::deliver::{self, deliver};
+use super::error::{FunctionError, without_panic};
 use super::event::{Event, Handover};
+use super::handover::{NotHandedOver, hand_over};
 use super::limits::{OWN_TIMEOUT, cause, less_margin, margin};
 use super::logging::run_logged;
 use super::platform::{Invocation, Platform};
 use super::reply::{self, Answer};
-use super::{FunctionError, without_panic};
-use crate::model::{Cause, Evidence};
-use crate::session;
+use crate::engine::{Clock, Report, Wait, WaitOptions};
+use crate::model::Evidence;
 use crate::spec::{self, Plan, Source};
-use crate::wait::{Clock, Clocks, Report, Terms, Wait};
 
 const DEFAULT_SERVICE_TIMEOUT: Duration = Duration::from_secs(3_600);
 const ROLLBACK_WAIT: Duration = Duration::from_secs(120);
 const ASK_STACK_AGAIN: Duration = Duration::from_secs(15);
-/// Lambda silently drops a chain at 16 invocations, which would leave the stack without a reply.
-const MAX_HOPS: u32 = 14;
+/// What a hand-over that arrives at the deadline, or after it, has for one look.
+const OVERTIME: Duration = Duration::from_secs(10);
 /// Kept at the very end of an invocation, to return in.
 const LAST_MOMENT: Duration = Duration::from_millis(200);
 const SAM_DELIVERY: Duration = Duration::from_secs(3);
@@ -46,6 +45,8 @@ enum Ending {
     Open(Report),
     NothingToWaitFor,
     HandedOver,
+    /// With why it is not known.
+    PerhapsHandedOver(String),
 }
 
 impl<'a, P: Platform> Request<'a, P> {
@@ -92,6 +93,14 @@ impl<'a, P: Platform> Request<'a, P> {
             Ok(Ending::Open(Report { evidence, waited_seconds, summary, .. })) => {
                 Answer::Success { evidence, waited_seconds, summary }
             }
+            Ok(Ending::PerhapsHandedOver(cause)) => match self.shut(cause).await {
+                // Another invocation may yet succeed. If there is none, Lambda runs this one again.
+                Answer::Failed { cause: message, .. } => {
+                    tracing::error!(detail = message, "hand-over not confirmed");
+                    return Err(FunctionError { kind: "HandoverNotConfirmed", message });
+                }
+                success => success,
+            },
             Err(cause) => self.shut(cause).await,
         };
         let reply = reply::build(&self.event, &answer);
@@ -143,14 +152,19 @@ impl<'a, P: Platform> Request<'a, P> {
             false => ("ServiceTimeout", less_margin(service_timeout)),
         };
         let is_cut_short = allowed < plan.properties.timeout();
-        let terms = Terms {
+        let last_look =
+            (service_timeout - self.margin.get() / 2).saturating_sub(self.clock.elapsed());
+        let overtime =
+            OVERTIME.min(last_look).min(less_margin(available).saturating_sub(began.elapsed()));
+        let options = WaitOptions {
             is_draining: self.kind == "Delete",
-            ..session::terms(&plan.properties, allowed)
+            overtime: if self.hops > 0 { overtime } else { Duration::ZERO },
+            ..WaitOptions::new(&plan.properties, allowed)
         };
 
         let earlier = self.event.handover().map(|handover| handover.clocks).unwrap_or_default();
-        let mut wait =
-            Wait::new(self.platform.lookout(plan, self.hops > 0)?, terms, self.clock, earlier);
+        let access = self.platform.cluster(&plan.properties)?;
+        let mut wait = Wait::new(access, plan.checks, options, self.clock, earlier);
         let must_hand_over = tokio::select! {
             biased;
             () = run_logged(&mut wait) => false,
@@ -160,38 +174,34 @@ impl<'a, P: Platform> Request<'a, P> {
         let report = wait.report();
         if report.ready {
             Ok(Ending::Open(report))
-        } else if must_hand_over {
-            let handed = self.hand_over(wait.clocks()).await;
-            handed.map(|()| Ending::HandedOver).map_err(|why| format!("{} {why}", report.summary))
+        } else if must_hand_over && self.clock.elapsed() < options.timeout {
+            let handover = Handover {
+                started_at: self.started_at,
+                hops: self.hops + 1,
+                clocks: wait.clocks(),
+            };
+            drop(wait);
+            self.hand_over(&handover, &report).await
         } else {
             Err(cause(&report, (is_cut_short && self.clock.elapsed() >= allowed).then_some(limit)))
         }
     }
 
-    async fn hand_over(&self, clocks: Vec<Clocks>) -> Result<(), String> {
-        let refused = |why: &str| {
-            format!(
-                "The function's time ran out before Timeout, and it could not invoke itself: {why}."
-            )
-        };
-        if self.hops >= MAX_HOPS {
-            return Err(refused(&format!(
-                "it has done so {MAX_HOPS} times. Raise the function's own timeout"
-            )));
+    async fn hand_over(&self, handover: &Handover, report: &Report) -> Result<Ending, String> {
+        let function = &self.invocation.function_arn;
+        let ran_out = format!("{} The function's time ran out before Timeout, and", report.summary);
+        match hand_over(self.platform, function, &self.event, handover, self.margin.get()).await {
+            Ok(()) => {
+                tracing::info!(hops = handover.hops, "handed over");
+                Ok(Ending::HandedOver)
+            }
+            Err(NotHandedOver::Refused(why)) => {
+                Err(format!("{ran_out} it could not invoke itself: {why}."))
+            }
+            Err(NotHandedOver::Unconfirmed(why)) => Ok(Ending::PerhapsHandedOver(format!(
+                "{ran_out} it may not have invoked itself: {why}."
+            ))),
         }
-        let handover = Handover { started_at: self.started_at, hops: self.hops + 1, clocks };
-        let payload =
-            self.event.with_handover(&handover).map_err(|error| refused(&error.to_string()))?;
-        let invoke = || self.platform.invoke(&self.invocation.function_arn, &payload);
-        let pauses = ConstantBuilder::new().with_delay(self.margin.get() / 30).with_max_times(4);
-        let attempts = invoke.retry(pauses).when(|finding| finding.cause == Cause::AwsUnavailable);
-        let outcome = timeout(self.margin.get() / 3, attempts)
-            .await
-            .map_err(|_| refused("lambda:InvokeFunction timed out"))?;
-        outcome
-            .map_err(|finding| refused(&format!("{}. {}", finding.observation(), finding.fix())))?;
-        tracing::info!(hops = handover.hops, "handed over");
-        Ok(())
     }
 
     /// Never ends unless the stack is rolling back. It runs beside the wait, so a function with no

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::wait::Report;
+use crate::engine::Report;
 
 const MARGIN: Duration = Duration::from_secs(30);
 pub const OWN_TIMEOUT: &str = "The function's own timeout";

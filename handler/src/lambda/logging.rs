@@ -4,8 +4,8 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::engine::{CheckReport, Wait};
 use crate::model::{Verdict, redact};
-use crate::wait::{CheckReport, Lookout, Wait};
 
 pub fn start() {
     let wanted =
@@ -27,7 +27,7 @@ pub fn start() {
 }
 
 /// Runs the wait, with a line for each change of state.
-pub async fn run_logged(wait: &mut Wait<impl Lookout>) {
+pub async fn run_logged(wait: &mut Wait) {
     let labels: Vec<String> = wait.labels().map(str::to_owned).collect();
     wait.run(|index, verdict, has_changed| {
         if has_changed {

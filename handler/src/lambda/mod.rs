@@ -2,7 +2,9 @@
 
 mod deliver;
 mod direct;
+mod error;
 mod event;
+mod handover;
 mod lifecycle;
 mod limits;
 mod logging;
@@ -11,27 +13,19 @@ mod reply;
 #[cfg(test)]
 mod tests;
 
-use std::panic::AssertUnwindSafe;
 use std::time::{Duration, SystemTime};
 
-use futures::FutureExt;
 use lambda_runtime::{Context, Diagnostic, LambdaEvent, service_fn};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 use tracing::Instrument;
 
+use self::error::{FunctionError, without_panic};
 use self::event::Event;
 use self::lifecycle::Request;
 use self::platform::{Invocation, Platform};
 use crate::aws::Aws;
-use crate::model::redact;
-
-#[derive(Debug)]
-struct FunctionError {
-    kind: &'static str,
-    message: String,
-}
 
 /// Answers invocations until Lambda ends the process.
 pub fn serve() -> Result<(), lambda_runtime::Error> {
@@ -70,19 +64,6 @@ async fn handle(
             .await
             .unwrap_or_else(|message| Err(FunctionError { kind: "Panic", message })),
     }
-}
-
-async fn without_panic<T>(work: impl Future<Output = T>) -> Result<T, String> {
-    AssertUnwindSafe(work).catch_unwind().await.map_err(|panic| {
-        let message = panic
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(panic.downcast_ref::<&str>().copied());
-        format!(
-            "eks-gate panicked, which is a bug: {}.",
-            redact::for_display(message.unwrap_or("no message"))
-        )
-    })
 }
 
 fn invocation(context: Context) -> Invocation {

@@ -1,15 +1,15 @@
 //! What the lifecycle needs from the world around it.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::aws::Aws;
-use crate::link::Link;
+use crate::aws::{Aws, InvokeFailure};
+use crate::engine::eks_access;
+use crate::kube::access::ClusterAccess;
 use crate::model::Finding;
-use crate::session::{self, Session};
-use crate::spec::Plan;
-use crate::wait::Lookout;
+use crate::spec::Properties;
 
 pub struct Invocation {
     pub began: Instant,
@@ -22,27 +22,26 @@ pub struct Invocation {
 }
 
 pub trait Platform {
-    fn lookout(&self, plan: Plan, is_resumed: bool) -> Result<impl Lookout, String>;
+    fn cluster(&self, properties: &Properties) -> Result<Rc<dyn ClusterAccess>, String>;
 
     async fn stack_status(&self, stack_id: &str) -> Result<String, Finding>;
 
-    async fn invoke(&self, function: &str, payload: &str) -> Result<(), Finding>;
+    async fn invoke(&self, function: &str, payload: &str) -> Result<(), InvokeFailure>;
 
     /// Gives the HTTP status.
     async fn put(&self, url: &str, body: &str) -> Result<u16, String>;
 }
 
 impl Platform for Aws {
-    fn lookout(&self, plan: Plan, is_resumed: bool) -> Result<impl Lookout, String> {
-        let link = Link::Eks(session::eks_link(self, &plan.properties)?);
-        Ok(Session::new(link, plan.checks, is_resumed))
+    fn cluster(&self, properties: &Properties) -> Result<Rc<dyn ClusterAccess>, String> {
+        Ok(Rc::new(eks_access(self, properties)?))
     }
 
     async fn stack_status(&self, stack_id: &str) -> Result<String, Finding> {
         self.describe_stack(stack_id).await
     }
 
-    async fn invoke(&self, function: &str, payload: &str) -> Result<(), Finding> {
+    async fn invoke(&self, function: &str, payload: &str) -> Result<(), InvokeFailure> {
         self.invoke_asynchronously(function, payload).await
     }
 

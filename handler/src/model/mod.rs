@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 pub use cause::Cause;
 
-/// One look at one check: how far it is proven, or what stands in its way.
-pub type Look = Result<Proof, Finding>;
+/// How far a requirement is proven, or what stands in its way.
+pub type Evaluation = Result<Proof, Finding>;
 
 /// Where a check stands, once time has been taken into account.
 #[derive(Clone, Debug, PartialEq)]
@@ -79,9 +79,9 @@ impl Finding {
         self.fix.as_deref().unwrap_or(self.cause.advice())
     }
 
-    /// Lets the check pass as `observed` in spite of this, once `patience` has run out.
-    pub fn tolerated(self, patience: Patience) -> Doubt {
-        Doubt { finding: self, patience }
+    /// Lets the check pass as `observed` in spite of this, once `grace` is over.
+    pub fn tolerated(self, grace: GracePeriod) -> Unproven {
+        Unproven { finding: self, grace, needs_other_proof: false }
     }
 }
 
@@ -91,53 +91,45 @@ impl fmt::Display for Finding {
     }
 }
 
-/// A look that found nothing in the way. It is full proof only if it has no doubts.
+impl std::error::Error for Finding {}
+
+/// An evaluation that found nothing in the way. It is full proof only if nothing is unproven.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Proof {
     pub facts: Vec<String>,
-    pub doubts: Vec<Doubt>,
+    pub unproven: Vec<Unproven>,
 }
 
 impl Proof {
     pub fn of(fact: impl AsRef<str>) -> Self {
-        Self { facts: vec![redact::for_display(fact.as_ref())], doubts: Vec::new() }
-    }
-
-    pub fn doubt(&mut self, doubt: Doubt) {
-        if !self.doubts.contains(&doubt) {
-            self.doubts.push(doubt);
-        }
-    }
-
-    pub fn absorb(&mut self, other: Self) {
-        self.facts.extend(other.facts);
-        other.doubts.into_iter().for_each(|doubt| self.doubt(doubt));
+        Self { facts: vec![redact::for_display(fact.as_ref())], unproven: Vec::new() }
     }
 }
 
-impl From<Doubt> for Proof {
-    fn from(doubt: Doubt) -> Self {
-        Self { facts: Vec::new(), doubts: vec![doubt] }
+impl From<Unproven> for Proof {
+    fn from(unproven: Unproven) -> Self {
+        Self { facts: Vec::new(), unproven: vec![unproven] }
     }
 }
 
-/// A part of a check that could not be exercised.
+/// A part of a requirement that could not be exercised.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Doubt {
+pub struct Unproven {
     pub finding: Finding,
-    pub patience: Patience,
+    pub grace: GracePeriod,
+    /// It is tolerated only in a check that has proven something else.
+    pub needs_other_proof: bool,
 }
 
-/// How long a doubt holds the gate shut, in the hope that proof turns up.
+/// How long something unproven holds the gate shut, in the hope that proof turns up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Patience {
+pub enum GracePeriod {
     /// Waiting would change nothing.
     None,
     /// Access may be on its way.
     Access,
-    /// The whole grace period.
-    Grace,
-    /// The check keeps its own clock, and this much is left on it.
+    Full,
+    /// It runs from an event outside the gate, and this much of it is left.
     Remaining(Duration),
 }
 

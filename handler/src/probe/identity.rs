@@ -1,38 +1,40 @@
 //! Asks what credentials a Pod of some account would get, by creating one as a dry run.
 
+use k8s_openapi::api::core::v1::PodSpec;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::candidates::probe_labels;
-use super::{Memory, Subject, builtin};
-use crate::cluster::{Api, Connection, DryRun, Path};
-use crate::model::{Cause, Doubt, Finding, Patience};
+use super::object::builtin;
+use super::prober::{Prober, Sampling, repeat};
+use crate::kube::{DryRun, Path, Server};
+use crate::model::{Cause, Finding, GracePeriod, Unproven};
 use crate::rules::answer::{Answer, Refusal, Stage};
 use crate::rules::injection::{self, Credentials};
 
 /// A Pod that the API server admitted, and the way to ask for it again.
 pub struct AdmittedPod {
     pub write: DryRun,
-    pub pod: Value,
+    pub spec: PodSpec,
 }
 
-/// Gives the Pod, or the reason that none is admitted. The caller may choose its own patience.
+/// Gives the Pod, or the reason that none is admitted.
 pub async fn admit_pod(
-    api: &Api,
+    prober: &Prober,
     namespace: &str,
     account: &str,
-) -> Result<Result<AdmittedPod, Doubt>, Finding> {
+) -> Result<Result<AdmittedPod, Unproven>, Finding> {
     let mut last = None;
     for spec in builtin::pod_specs() {
         let mut pod = json!({
             "apiVersion": "v1",
             "kind": "Pod",
-            "metadata": {"generateName": builtin::NAME_PREFIX, "labels": probe_labels()},
+            "metadata": {"generateName": builtin::NAME_PREFIX, "labels": builtin::probe_labels()},
             "spec": spec,
         });
         pod["spec"]["serviceAccountName"] = account.into();
         let write = DryRun::create(Path::collection("v1", Some(namespace), "pods"), &pod);
-        match api.connect().await?.dry_run(&write).await? {
-            Answer::Accepted(pod) => return Ok(Ok(AdmittedPod { write, pod })),
+        match prober.dry_run(&prober.reader.api.any_server, &write).await? {
+            Answer::Accepted(pod) => return Ok(Ok(AdmittedPod { write, spec: spec_of(&pod) })),
             Answer::Exists => {}
             Answer::Refused(refusal) => {
                 // A quota or a policy may want resources; nothing else is cured by another shape.
@@ -50,49 +52,68 @@ pub async fn admit_pod(
     Ok(Err(obstacle(refusal)))
 }
 
-impl AdmittedPod {
-    pub fn credentials(&self) -> Credentials {
-        injection::credentials_of(&self.pod, builtin::CONTAINER)
-    }
-
-    /// Demands that `accept` holds for this Pod, and for one from every API server.
-    pub async fn sweep(
-        &self,
-        api: &Api,
-        memory: &Memory,
-        state: String,
-        accept: impl Fn(Credentials) -> Result<(), Finding>,
-    ) -> Result<(), Finding> {
-        accept(self.credentials())?;
-        let again = async |connection: &mut Connection<'_>| match connection
-            .dry_run(&self.write)
-            .await?
-        {
-            Answer::Accepted(pod) => accept(injection::credentials_of(&pod, builtin::CONTAINER)),
-            Answer::Refused(refusal) => Err(obstacle(refusal).finding),
-            Answer::Exists => Err(Finding::new(Cause::NotStable, "a generated name was taken")),
+/// Demands that `accept` holds for a Pod from every API server, or says why no Pod is admitted.
+pub async fn verify(
+    prober: &Prober,
+    namespace: &str,
+    account: &str,
+    accept: impl Fn(&PodSpec) -> Result<(), Finding>,
+) -> Result<Option<Unproven>, Finding> {
+    let on_every_server = async |write: DryRun| {
+        let through = async |_: &_, server: &Server, count| {
+            repeat(count, async || match prober.dry_run(&server.connection, &write).await? {
+                Answer::Accepted(pod) => accept(&spec_of(&pod)),
+                Answer::Refused(refusal) => {
+                    prober.history.pod.take();
+                    Err(obstacle(refusal).finding)
+                }
+                Answer::Exists => Err(Finding::new(Cause::NotStable, "a generated name was taken")),
+            })
+            .await
         };
-        memory.sweeps.run(api, &Subject { name: "identity".into(), state }, again).await
+        prober.history.pod.replace(Some(write.clone()));
+        prober.on_every_server(Sampling::of(1), through).await.map(|_| None)
+    };
+    if let Some(write) = prober.history.pod.take() {
+        let outcome = on_every_server(write).await;
+        // If that Pod is refused now, another may not be.
+        if prober.history.pod.borrow().is_some() {
+            return outcome;
+        }
+    }
+    match admit_pod(prober, namespace, account).await? {
+        Ok(admitted) => on_every_server(admitted.write).await,
+        Err(obstacle) => Ok(Some(obstacle)),
     }
 }
 
-fn obstacle(Refusal { stage, message }: Refusal) -> Doubt {
-    let (cause, seen, patience) = match stage {
+pub fn credentials(pod: &PodSpec) -> Credentials {
+    injection::credentials_of(pod, builtin::CONTAINER)
+}
+
+fn spec_of(pod: &Value) -> PodSpec {
+    PodSpec::deserialize(&pod["spec"]).unwrap_or_default()
+}
+
+fn obstacle(Refusal { stage, message }: Refusal) -> Unproven {
+    let (cause, seen, grace) = match stage {
         Stage::Rbac => {
-            (Cause::ProbeForbidden, "the gate may not dry-run a Pod".into(), Patience::Access)
+            (Cause::ProbeForbidden, "the gate may not dry-run a Pod".into(), GracePeriod::Access)
         }
         Stage::NoAccount | Stage::NoNamespace => (
             Cause::AccountMissing,
             "the ServiceAccount does not exist yet".into(),
-            Patience::Access,
+            GracePeriod::Access,
         ),
         Stage::CallFailed { hook } => {
-            (Cause::ProbeBlocked, format!("webhook {hook} fails for every Pod"), Patience::Grace)
+            (Cause::ProbeBlocked, format!("webhook {hook} fails for every Pod"), GracePeriod::Full)
         }
-        Stage::Denied { hook } => {
-            (Cause::ProbeRefused, format!("webhook {hook} denies the probe Pod"), Patience::Access)
-        }
-        _ => (Cause::ProbeRefused, "policy refuses the probe Pod".into(), Patience::Access),
+        Stage::Denied { hook } => (
+            Cause::ProbeRefused,
+            format!("webhook {hook} denies the probe Pod"),
+            GracePeriod::Access,
+        ),
+        _ => (Cause::ProbeRefused, "policy refuses the probe Pod".into(), GracePeriod::Access),
     };
-    Finding::new(cause, format!("{seen}: {message}")).tolerated(patience)
+    Finding::new(cause, format!("{seen}: {message}")).tolerated(grace)
 }

@@ -1,26 +1,26 @@
 //! Turns "it should work" into "it did": builds an object that a webhook will see, sends it as a
 //! dry run to every API server, and reads the answers.
 
-pub mod aggregated;
-pub mod backing;
-mod builtin;
+mod attempts;
+pub mod backend;
 mod candidates;
-mod exercise;
-mod glance;
+mod choice;
+pub mod counters;
+mod history;
 pub mod identity;
-mod memory;
-mod pattern;
+pub mod object;
+mod prober;
+mod reach;
 mod route;
-mod scalar;
-pub mod schema;
 mod search;
-pub mod served;
-mod sweep;
-pub mod tally;
+#[cfg(test)]
+mod tests;
+mod verifier;
 
-pub use candidates::{Brief, other_versions, ranked_namespaces};
-pub use exercise::{exercise, judge, probe_rights, uncounted};
-pub use glance::Sign;
-pub use memory::Memory;
+pub use candidates::{other_versions, probe_rights};
+pub use choice::{ProbeOptions, ranked_namespaces};
+pub use history::{Distrust, History};
+pub use prober::{HOLD_ROUNDS, Prober, Sampling, repeat};
 pub use route::Route;
-pub use sweep::Subject;
+pub use search::prepare;
+pub use verifier::WebhookVerifier;

@@ -1,41 +1,56 @@
 //! Admission webhooks, and which requests the API server sends to them.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
 
-use k8s_openapi::api::admissionregistration::v1::{RuleWithOperations, WebhookClientConfig};
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, RuleWithOperations, ValidatingWebhookConfiguration,
+    WebhookClientConfig,
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 use super::kinds::{GroupResource, Served};
 use super::labels::{self, Labels, Metadata};
 
 /// A mutating or a validating webhook configuration.
-#[derive(Deserialize)]
+#[derive(PartialEq)]
 pub struct Configuration {
-    metadata: Metadata,
-    #[serde(default)]
-    webhooks: Vec<Entry>,
+    pub hooks: Vec<Rc<Hook>>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Entry {
-    name: String,
-    client_config: WebhookClientConfig,
-    #[serde(default)]
-    rules: Vec<RuleWithOperations>,
-    failure_policy: Option<String>,
-    match_policy: Option<String>,
-    #[serde(default)]
-    namespace_selector: LabelSelector,
-    #[serde(default)]
-    object_selector: LabelSelector,
-    #[serde(default)]
-    match_conditions: Vec<IgnoredAny>,
+/// The two kinds have the same fields, and no type in common.
+macro_rules! configuration_from {
+    ($kind:ty, mutating: $mutating:literal) => {
+        impl From<$kind> for Configuration {
+            fn from(object: $kind) -> Self {
+                let configuration = Metadata::from(object.metadata);
+                let hooks = object.webhooks.into_iter().flatten().map(|entry| {
+                    let (backend, path) = Backend::of(entry.client_config);
+                    Rc::new(Hook {
+                        name: entry.name,
+                        configuration: configuration.clone(),
+                        mutating: $mutating,
+                        backend,
+                        path,
+                        rules: entry.rules.unwrap_or_default(),
+                        fails_open: entry.failure_policy.as_deref() == Some("Ignore"),
+                        matches_other_versions: entry.match_policy.as_deref() != Some("Exact"),
+                        namespace_selector: entry.namespace_selector.unwrap_or_default(),
+                        object_selector: entry.object_selector.unwrap_or_default(),
+                        has_conditions: entry.match_conditions.is_some_and(|it| !it.is_empty()),
+                    })
+                });
+                Self { hooks: hooks.collect() }
+            }
+        }
+    };
 }
 
-#[derive(Clone, Debug)]
+configuration_from!(MutatingWebhookConfiguration, mutating: true);
+configuration_from!(ValidatingWebhookConfiguration, mutating: false);
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Hook {
     pub name: String,
     pub configuration: Metadata,
@@ -51,19 +66,19 @@ pub struct Hook {
 }
 
 /// Where the API server connects and whom it trusts there. Paths on one backend share their fate.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Backend {
     pub address: Address,
     pub ca_bundle: Vec<u8>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Address {
     Service(ServicePort),
     Origin(String),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ServicePort {
     pub namespace: String,
     pub name: String,
@@ -104,27 +119,6 @@ impl Backend {
     }
 }
 
-impl Configuration {
-    pub fn into_hooks(self, mutating: bool) -> impl Iterator<Item = Hook> {
-        self.webhooks.into_iter().map(move |entry| {
-            let (backend, path) = Backend::of(entry.client_config);
-            Hook {
-                name: entry.name,
-                configuration: self.metadata.clone(),
-                mutating,
-                backend,
-                path,
-                rules: entry.rules,
-                fails_open: entry.failure_policy.as_deref() == Some("Ignore"),
-                matches_other_versions: entry.match_policy.as_deref() != Some("Exact"),
-                namespace_selector: entry.namespace_selector,
-                object_selector: entry.object_selector,
-                has_conditions: !entry.match_conditions.is_empty(),
-            }
-        })
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
     Create,
@@ -150,7 +144,7 @@ pub struct Request {
     pub old_labels: Option<Labels>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Coverage {
     No,
     /// The rules and selectors match, but something that the gate cannot evaluate has a say.
@@ -158,11 +152,17 @@ pub enum Coverage {
     Certain,
 }
 
+/// Changes whenever the configuration does, so that old proof does not outlive it.
+impl Hash for Hook {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.configuration.revision, &self.name).hash(state);
+    }
+}
+
 impl Hook {
-    /// Changes whenever the configuration does, so that old proof does not outlive it.
-    pub fn revision(&self) -> String {
-        let Metadata { name, resource_version, .. } = &self.configuration;
-        format!("{}/{name}@{resource_version}/{}", self.mutating, self.name)
+    /// A request can succeed although the webhook covers it and did not answer.
+    pub fn can_be_skipped(&self) -> bool {
+        self.fails_open || self.has_conditions
     }
 
     pub fn covers(&self, request: &Request) -> Coverage {
@@ -228,10 +228,10 @@ mod tests {
     use crate::rules::yaml;
 
     fn hook(fields: &str) -> Hook {
-        let configuration: Configuration = yaml(&format!(
-            "{{metadata: {{name: c}}, webhooks: [{{name: h, clientConfig: {{url: 'https://h/x'}}, {fields}}}]}}"
+        let configuration: MutatingWebhookConfiguration = yaml(&format!(
+            "{{webhooks: [{{name: h, clientConfig: {{url: 'https://h/x'}}, {fields}}}]}}"
         ));
-        configuration.into_hooks(true).next().unwrap()
+        Hook::clone(&Configuration::from(configuration).hooks[0])
     }
 
     fn rule(groups: &str, versions: &str, resources: &str) -> String {

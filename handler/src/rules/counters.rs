@@ -25,8 +25,14 @@ pub enum Activity {
     FailedOpen,
 }
 
+impl<'a> Extend<&'a str> for Counters {
+    fn extend<I: IntoIterator<Item = &'a str>>(&mut self, lines: I) {
+        lines.into_iter().for_each(|line| self.read_line(line));
+    }
+}
+
 impl Counters {
-    pub fn read_line(&mut self, line: &str) {
+    fn read_line(&mut self, line: &str) {
         let answered = line.strip_prefix(ANSWERED).filter(|rest| rest.contains("code=\"200\""));
         let Some((labels, value)) =
             answered.or(line.strip_prefix(FAILED_OPEN)).and_then(|rest| rest.rsplit_once("} "))
@@ -53,13 +59,21 @@ impl Counters {
     }
 }
 
-/// What tells one API server from another, if this line of `/metrics/slis` holds it.
-pub fn server_identity(line: &str) -> Option<&str> {
-    line.strip_prefix("process_start_time_seconds ")
+/// What tells one API server from another, from the lines of `/metrics/slis`.
+#[derive(Default)]
+pub struct StartTime(pub Option<String>);
+
+impl<'a> Extend<&'a str> for StartTime {
+    fn extend<I: IntoIterator<Item = &'a str>>(&mut self, lines: I) {
+        let found = lines.into_iter().find_map(|it| it.strip_prefix("process_start_time_seconds "));
+        self.0 = self.0.take().or(found.map(str::to_owned));
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
+
     use super::*;
     use crate::rules::admission::Configuration;
     use crate::rules::yaml;
@@ -79,9 +93,8 @@ apiserver_admission_webhook_fail_open_count{{name="w",type="validating"}} {faile
 
     #[test]
     fn answers_must_rise_and_failures_must_not() {
-        let configuration: Configuration =
-            yaml("{metadata: {}, webhooks: [{name: w, clientConfig: {}}]}");
-        let hook = configuration.into_hooks(false).next().unwrap();
+        let configuration: ValidatingWebhookConfiguration = yaml("{webhooks: [{name: w}]}");
+        let hook = Configuration::from(configuration).hooks.remove(0);
         let since = |after: Counters| after.activity_since(&page(5, 5, 5), &hook);
         assert_eq!(since(page(6, 5, 5)), Activity::Answered);
         assert_eq!(since(page(5, 9, 5)), Activity::NotCalled);

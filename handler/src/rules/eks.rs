@@ -1,6 +1,11 @@
 //! What EKS says of a cluster, and what that explains about a refusal or a silence.
 
-use crate::model::{Cause, Finding};
+use std::time::{Duration, SystemTime};
+
+use crate::model::{Cause, Finding, GracePeriod};
+
+/// How long an association is given to propagate when no Pod can show that it has.
+const PROPAGATION: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Description {
@@ -20,11 +25,18 @@ pub struct Description {
     pub security_group: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Association {
     pub role: String,
     pub target_role: Option<String>,
-    pub changed_at: std::time::SystemTime,
+    pub changed_at: SystemTime,
+}
+
+impl Association {
+    pub fn propagation(&self) -> GracePeriod {
+        let age = self.changed_at.elapsed().unwrap_or_default();
+        GracePeriod::Remaining(PROPAGATION.saturating_sub(age))
+    }
 }
 
 impl Description {

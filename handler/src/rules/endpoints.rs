@@ -2,9 +2,73 @@
 
 use std::collections::BTreeSet;
 
+use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::discovery::v1::{Endpoint, EndpointSlice};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+use super::labels::{self, Release};
+use super::rollout::Workload;
+
+#[derive(Debug, PartialEq)]
+pub struct Service {
+    pub name: String,
+    pub release: Release,
+    pub is_external_name: bool,
+    /// As a query. Unlike other selectors, an empty one selects nothing.
+    pub selector: String,
+    /// Each port's number and name.
+    ports: Vec<(i32, String)>,
+}
+
+impl From<core::Service> for Service {
+    fn from(core::Service { metadata, spec, .. }: core::Service) -> Self {
+        let spec = spec.unwrap_or_default();
+        let ports = spec.ports.into_iter().flatten();
+        Self {
+            release: Release::from(&metadata),
+            name: metadata.name.unwrap_or_default(),
+            is_external_name: spec.type_.as_deref() == Some("ExternalName"),
+            selector: labels::as_query(&spec.selector.unwrap_or_default()),
+            ports: ports.map(|port| (port.port, port.name.unwrap_or_default())).collect(),
+        }
+    }
+}
+
+impl Service {
+    pub fn selects(&self, workload: &Workload) -> bool {
+        let has = |label: &str| workload.pod_labels.split(',').any(|own| own == label);
+        !self.selector.is_empty() && self.selector.split(',').all(has)
+    }
+
+    /// The name is empty if the Service has only one port.
+    pub fn port_name(&self, number: i32) -> Option<&str> {
+        self.ports.iter().find(|(port, _)| *port == number).map(|(_, name)| name.as_str())
+    }
+}
+
+/// One EndpointSlice.
+#[derive(Debug, PartialEq)]
+pub struct Slice {
+    ports: Vec<(String, Option<i32>)>,
+    ready: Vec<String>,
+    terminating: usize,
+}
+
+impl From<EndpointSlice> for Slice {
+    fn from(EndpointSlice { ports, endpoints, .. }: EndpointSlice) -> Self {
+        let ready = endpoints.iter().filter(|endpoint| is_ready(endpoint));
+        Self {
+            ports: ports
+                .into_iter()
+                .flatten()
+                .map(|it| (it.name.unwrap_or_default(), it.port))
+                .collect(),
+            ready: ready.filter_map(|endpoint| endpoint.addresses.first().cloned()).collect(),
+            terminating: endpoints.iter().filter(|endpoint| is_terminating(endpoint)).count(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub struct Endpoints {
     /// The first address of each ready endpoint.
     pub ready: BTreeSet<String>,
@@ -14,30 +78,17 @@ pub struct Endpoints {
 }
 
 impl Endpoints {
-    /// `port_name` is the name of the Service's port, which is empty if it has only one.
-    pub fn on_port(slices: &[EndpointSlice], port_name: &str) -> Self {
+    pub fn on_port<'a>(slices: impl Iterator<Item = &'a Slice>, port_name: &str) -> Self {
         let mut found = Self::default();
         for slice in slices {
-            let mut ports = slice.ports.iter().flatten();
-            let Some(port) = ports.find(|p| p.name.as_deref().unwrap_or_default() == port_name)
-            else {
-                continue;
-            };
-            found.target_port = port.port;
-            for endpoint in &slice.endpoints {
-                if is_terminating(endpoint) {
-                    found.terminating += 1;
-                } else if is_ready(endpoint) {
-                    found.ready.extend(endpoint.addresses.first().cloned());
-                }
+            if let Some((_, port)) = slice.ports.iter().find(|(name, _)| name == port_name) {
+                found.target_port = *port;
+                found.terminating += slice.terminating;
+                found.ready.extend(slice.ready.iter().cloned());
             }
         }
         found
     }
-}
-
-pub fn any_ready(slices: &[EndpointSlice]) -> bool {
-    slices.iter().flat_map(|slice| &slice.endpoints).any(is_ready)
 }
 
 /// An endpoint that does not say counts as ready.
@@ -70,6 +121,7 @@ mod tests {
             terminating: 1,
             target_port: Some(9443),
         };
-        assert_eq!(Endpoints::on_port(&slices, "https"), expected);
+        let slices: Vec<Slice> = slices.into_iter().map(Slice::from).collect();
+        assert_eq!(Endpoints::on_port(slices.iter(), "https"), expected);
     }
 }

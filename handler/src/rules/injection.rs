@@ -1,8 +1,6 @@
 //! Which AWS credentials EKS's identity webhook gave to a Pod.
 
-use serde_json::Value;
-
-use super::{items, text};
+use k8s_openapi::api::core::v1::PodSpec;
 
 pub const ROLE_ANNOTATION: &str = "eks.amazonaws.com/role-arn";
 pub const POD_IDENTITY_VARIABLE: &str = "AWS_CONTAINER_CREDENTIALS_FULL_URI";
@@ -20,16 +18,17 @@ pub enum Credentials {
 }
 
 /// Reads the probe's own container: a sidecar may bring credentials that the workload lacks.
-pub fn credentials_of(pod: &Value, container: &str) -> Credentials {
-    let container = items(&pod["spec"]["containers"]).iter().find(|c| c["name"] == container);
+pub fn credentials_of(pod: &PodSpec, container: &str) -> Credentials {
+    let container = pod.containers.iter().find(|it| it.name == container);
     let variable = |name: &str| {
-        let found = items(&container?["env"]).iter().find(|variable| variable["name"] == name);
-        found.map(|variable| text(&variable["value"]).to_owned())
+        let found = container?.env.iter().flatten().find(|variable| variable.name == name);
+        found.map(|variable| variable.value.clone().unwrap_or_default())
     };
-    let has_token = items(&pod["spec"]["volumes"])
-        .iter()
-        .flat_map(|volume| items(&volume["projected"]["sources"]))
-        .any(|source| source["serviceAccountToken"]["audience"] == POD_IDENTITY_AUDIENCE);
+    let has_token = (pod.volumes.iter().flatten())
+        .filter_map(|volume| volume.projected.as_ref()?.sources.as_ref())
+        .flatten()
+        .filter_map(|source| source.service_account_token.as_ref()?.audience.as_deref())
+        .any(|audience| audience == POD_IDENTITY_AUDIENCE);
 
     // SDKs try web identity before the container endpoint, so IRSA wins where both are present.
     if let (Some(role), Some(_)) = (variable("AWS_ROLE_ARN"), variable(IRSA_VARIABLE)) {
@@ -44,8 +43,8 @@ pub fn credentials_of(pod: &Value, container: &str) -> Credentials {
     }
 }
 
-pub fn runs_on_fargate(pod: &Value) -> bool {
-    pod["spec"]["schedulerName"] == "fargate-scheduler"
+pub fn runs_on_fargate(pod: &PodSpec) -> bool {
+    pod.scheduler_name.as_deref() == Some("fargate-scheduler")
 }
 
 #[cfg(test)]
@@ -58,7 +57,7 @@ mod tests {
 
     fn read(container: &str, env: &str, audience: &str) -> Credentials {
         let pod = yaml(&format!(
-            "spec: {{containers: [{{name: {container}, env: [{env}]}}],
+            "{{containers: [{{name: {container}, env: [{env}]}}],
                volumes: [{{projected: {{sources: [{{serviceAccountToken: {{audience: {audience}}}}}]}}}}]}}"
         ));
         credentials_of(&pod, "probe")

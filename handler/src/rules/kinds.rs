@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+
 /// A resource in any version.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GroupResource {
     pub group: String,
     pub plural: String,
@@ -47,7 +49,7 @@ impl fmt::Display for GroupResource {
 }
 
 /// A resource in one version, as discovery describes it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Served {
     pub resource: GroupResource,
     pub version: String,
@@ -58,6 +60,21 @@ pub struct Served {
 }
 
 impl Served {
+    /// The resources of a discovery document, without their subresources.
+    pub fn all_in(APIResourceList { group_version, resources }: APIResourceList) -> Vec<Self> {
+        let (group, version) = split_api_version(&group_version);
+        let served = resources.iter().filter(|entry| !entry.name.contains('/')).map(|entry| Self {
+            resource: GroupResource::new(group, &entry.name),
+            version: version.to_owned(),
+            kind: entry.kind.clone(),
+            namespaced: entry.namespaced,
+            has_status: (resources.iter())
+                .any(|sub| sub.name.strip_suffix("/status") == Some(&entry.name)),
+            verbs: entry.verbs.clone(),
+        });
+        served.collect()
+    }
+
     pub fn api_version(&self) -> String {
         api_version(&self.resource.group, &self.version)
     }

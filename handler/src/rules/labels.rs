@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::{Selector, SelectorExt};
+use kube::core::{ObjectMeta, PartialObjectMeta, Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -11,62 +11,78 @@ pub type Labels = BTreeMap<String, String>;
 
 const INSTANCE: &str = "app.kubernetes.io/instance";
 
+/// One object, with one spec. Its status and its labels may change meanwhile.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Revision {
+    pub uid: String,
+    generation: i64,
+}
+
+impl From<&ObjectMeta> for Revision {
+    fn from(metadata: &ObjectMeta) -> Self {
+        let uid = metadata.uid.clone().unwrap_or_default();
+        Self { uid, generation: metadata.generation.unwrap_or_default() }
+    }
+}
+
+/// The Helm release that an object belongs to.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Release {
+    pub name: Option<String>,
+    /// Where Helm keeps the release, which need not be where its objects are.
+    pub namespace: Option<String>,
+}
+
+impl From<&ObjectMeta> for Release {
+    fn from(metadata: &ObjectMeta) -> Self {
+        let get = |map: &Option<Labels>, key: &str| map.as_ref()?.get(key).cloned();
+        let annotation = |key| get(&metadata.annotations, key);
+        Self {
+            name: annotation("meta.helm.sh/release-name")
+                .or_else(|| get(&metadata.labels, INSTANCE)),
+            namespace: annotation("meta.helm.sh/release-namespace"),
+        }
+    }
+}
+
 /// The part of an object's metadata that the gate uses. Lists of these stay small.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "ObjectMeta")]
 pub struct Metadata {
     pub name: String,
     pub namespace: Option<String>,
-    pub resource_version: String,
-    pub deletion_timestamp: Option<String>,
+    pub revision: Revision,
+    pub release: Release,
+    pub is_being_deleted: bool,
     pub labels: Labels,
-    annotations: Annotations,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-struct Annotations {
-    #[serde(rename = "meta.helm.sh/release-name")]
-    release: Option<String>,
-    #[serde(rename = "meta.helm.sh/release-namespace")]
-    release_namespace: Option<String>,
-}
-
-/// An object read for its metadata alone.
-#[derive(Clone, Debug, Deserialize)]
-pub struct Stub {
-    pub metadata: Metadata,
-}
-
-impl Metadata {
-    pub fn release(&self) -> Option<&str> {
-        self.annotations.release.as_ref().or(self.labels.get(INSTANCE)).map(String::as_str)
-    }
-
-    /// Where Helm keeps the release, which need not be where its objects are.
-    pub fn release_namespace(&self) -> Option<&str> {
-        self.annotations.release_namespace.as_deref()
+impl From<ObjectMeta> for Metadata {
+    fn from(metadata: ObjectMeta) -> Self {
+        Self {
+            revision: Revision::from(&metadata),
+            release: Release::from(&metadata),
+            name: metadata.name.unwrap_or_default(),
+            namespace: metadata.namespace,
+            is_being_deleted: metadata.deletion_timestamp.is_some(),
+            labels: metadata.labels.unwrap_or_default(),
+        }
     }
 }
 
-pub fn metadata_of(object: &Value) -> Metadata {
-    Metadata::deserialize(&object["metadata"]).unwrap_or_default()
+impl<K> From<PartialObjectMeta<K>> for Metadata {
+    fn from(object: PartialObjectMeta<K>) -> Self {
+        object.metadata.into()
+    }
 }
 
-pub fn from_json(labels: &Value) -> Labels {
-    Labels::deserialize(labels).unwrap_or_default()
-}
-
+/// The labels of an object of any kind.
 pub fn of(object: &Value) -> Labels {
-    from_json(&object["metadata"]["labels"])
+    Labels::deserialize(&object["metadata"]["labels"]).unwrap_or_default()
 }
 
 pub fn selects(selector: &LabelSelector, labels: &Labels) -> bool {
     Selector::try_from(selector.clone()).is_ok_and(|selector| selector.matches(labels))
-}
-
-/// A Service's selector, which unlike the others selects nothing when it is empty.
-pub fn service_selects(selector: &Labels, labels: &Labels) -> bool {
-    !selector.is_empty() && selector.iter().all(|(key, value)| labels.get(key) == Some(value))
 }
 
 pub fn as_query(labels: &Labels) -> String {
@@ -120,9 +136,9 @@ mod tests {
 
     #[test]
     fn helms_annotation_outranks_the_instance_label() {
-        let object: Value = yaml(&format!(
-            "metadata: {{annotations: {{meta.helm.sh/release-name: helm}}, labels: {{{INSTANCE}: label}}}}"
+        let metadata: Metadata = yaml(&format!(
+            "{{annotations: {{meta.helm.sh/release-name: helm}}, labels: {{{INSTANCE}: label}}}}"
         ));
-        assert_eq!(metadata_of(&object).release(), Some("helm"));
+        assert_eq!(metadata.release.name.as_deref(), Some("helm"));
     }
 }

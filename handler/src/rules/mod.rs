@@ -1,6 +1,8 @@
 //! Pure judgements: objects and messages in, findings out. Nothing here does I/O.
 
+pub mod accounts;
 pub mod admission;
+pub mod aggregation;
 pub mod answer;
 pub mod counters;
 pub mod crd;

@@ -1,39 +1,36 @@
 //! Why Pods are not becoming ready.
 
-use serde_json::Value;
+use k8s_openapi::api::core::v1::{Pod, PodStatus};
 
-use super::{items, status, text};
 use crate::model::{Cause, Finding};
 
-/// The first Pod that is stuck for a reason that its status names.
-pub fn diagnose(pods: &[Value]) -> Option<Finding> {
-    let mut living = pods.iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
-    living.find_map(|pod| {
-        let (cause, trouble) = stuck_container(pod).or_else(|| unscheduled(pod))?;
-        Some(Finding::new(cause, format!("Pod {} {trouble}", text(&pod["metadata"]["name"]))))
-    })
+/// Why the Pod is stuck, if its status names a reason.
+pub fn diagnose(pod: &Pod) -> Option<Finding> {
+    let status = pod.status.as_ref().filter(|_| pod.metadata.deletion_timestamp.is_none())?;
+    let (cause, trouble) = stuck_container(status).or_else(|| unscheduled(status))?;
+    Some(Finding::new(cause, format!("Pod {} {trouble}", pod.metadata.name.as_deref()?)))
 }
 
-fn stuck_container(pod: &Value) -> Option<(Cause, String)> {
-    let lists = ["initContainerStatuses", "containerStatuses"];
-    lists.into_iter().flat_map(|list| items(&pod["status"][list])).find_map(|container| {
-        let waiting = &container["state"]["waiting"];
-        let (name, reason) = (text(&container["name"]), text(&waiting["reason"]));
+fn stuck_container(status: &PodStatus) -> Option<(Cause, String)> {
+    let lists = [&status.init_container_statuses, &status.container_statuses];
+    lists.into_iter().flatten().flatten().find_map(|container| {
+        let waiting = container.state.as_ref()?.waiting.as_ref()?;
+        let (name, reason) = (&container.name, waiting.reason.as_deref()?);
         match reason {
-            "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => {
-                let image = text(&container["image"]);
-                Some((Cause::ImagePull, format!("cannot pull image {image} ({reason})")))
-            }
+            "ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull" => Some(
+                (Cause::ImagePull, format!("cannot pull image {} ({reason})", container.image)),
+            ),
             "CrashLoopBackOff" => {
-                let last = &container["lastState"]["terminated"];
-                let ending = last["exitCode"].as_i64().map_or(String::new(), |code| {
-                    format!(", last exit code {code} {}", text(&last["reason"]))
+                let last = container.last_state.as_ref().and_then(|last| last.terminated.as_ref());
+                let ending = last.map_or(String::new(), |last| {
+                    let why = last.reason.as_deref().unwrap_or_default();
+                    format!(", last exit code {} {why}", last.exit_code)
                 });
                 let trouble = format!("keeps crashing in container {name} ({reason}{ending})");
                 Some((Cause::CrashLoop, trouble))
             }
             "CreateContainerConfigError" => {
-                let why = text(&waiting["message"]);
+                let why = waiting.message.as_deref().unwrap_or_default();
                 Some((Cause::ContainerConfig, format!("cannot start container {name}: {why}")))
             }
             _ => None,
@@ -41,9 +38,10 @@ fn stuck_container(pod: &Value) -> Option<(Cause, String)> {
     })
 }
 
-fn unscheduled(pod: &Value) -> Option<(Cause, String)> {
-    let scheduled = status::condition(pod, "PodScheduled").filter(|c| c["status"] == "False")?;
-    let why = text(&scheduled["message"]);
+fn unscheduled(status: &PodStatus) -> Option<(Cause, String)> {
+    let mut conditions = status.conditions.iter().flatten();
+    let refusal = conditions.find(|it| it.type_ == "PodScheduled" && it.status == "False")?;
+    let why = refusal.message.as_deref().unwrap_or_default();
     // A Pod that no profile claimed goes to the default scheduler, which finds only tainted
     // Fargate nodes. With no nodes at all, either kind of capacity could be what is missing.
     let lacks_profile = why.contains("eks.amazonaws.com/compute-type: fargate")
@@ -83,7 +81,7 @@ mod tests {
             (pending(tainted), Some(Cause::NoFargateProfile)),
         ] {
             let pod = yaml(&format!("{{metadata: {{name: p}}, status: {{{status}}}}}"));
-            assert_eq!(diagnose(&[pod]).map(|finding| finding.cause), cause, "{status}");
+            assert_eq!(diagnose(&pod).map(|finding| finding.cause), cause, "{status}");
         }
     }
 }

@@ -1,88 +1,188 @@
 //! Whether a workload has finished rolling out.
 
+use k8s_openapi::Resource;
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
+use k8s_openapi::api::core::v1::{PodTemplateSpec, ReplicationController};
+use kube::core::ObjectMeta;
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::labels::{self, Labels};
-use super::{status, text};
+use super::labels::{self, Labels, Release, Revision};
 use crate::model::{Cause, Finding, count};
 
-#[derive(Clone, Debug)]
+/// All that is kept of a workload, so that ten thousand take little room.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
-    pub kind: String,
-    pub object: Value,
+    kind: &'static str,
+    pub namespace: String,
+    name: String,
+    pub revision: Revision,
+    pub release: Release,
+    /// These two are written as queries.
+    pub pod_labels: String,
+    pub selector: String,
+    pub wants_pods: bool,
+    pub has_ready_pod: bool,
+    shortfall: Option<String>,
+}
+
+/// What every kind of workload has, under its own names.
+struct State {
+    template: Option<PodTemplateSpec>,
+    selector: Option<Labels>,
+    observed_generation: Option<i64>,
+    wanted: i32,
+    ready: Option<i32>,
+    shortfall: Option<String>,
 }
 
 impl Workload {
-    /// Drops the Pod's spec and the field owners, which are large and say nothing of a rollout.
-    pub fn new(kind: &str, mut object: Value) -> Self {
-        for bulk in ["/spec/template/spec", "/metadata/managedFields"] {
-            object.pointer_mut(bulk).map(Value::take);
+    /// `None` for any other kind.
+    pub fn of(group: &str, kind: &str, object: &Value) -> Option<Self> {
+        match (group, kind) {
+            ("apps", "Deployment") => Deployment::deserialize(object).ok().map(Self::from),
+            ("apps", "StatefulSet") => StatefulSet::deserialize(object).ok().map(Self::from),
+            ("apps", "DaemonSet") => DaemonSet::deserialize(object).ok().map(Self::from),
+            ("apps", "ReplicaSet") => ReplicaSet::deserialize(object).ok().map(Self::from),
+            ("", "ReplicationController") => {
+                ReplicationController::deserialize(object).ok().map(Self::from)
+            }
+            _ => None,
         }
-        Self { kind: kind.to_owned(), object }
-    }
-
-    pub fn name(&self) -> &str {
-        text(&self.object["metadata"]["name"])
-    }
-
-    pub fn namespace(&self) -> &str {
-        text(&self.object["metadata"]["namespace"])
-    }
-
-    pub fn pod_labels(&self) -> Labels {
-        labels::of(&self.object["spec"]["template"])
-    }
-
-    pub fn has_ready_pod(&self) -> bool {
-        self.counted("readyReplicas") + self.counted("numberReady") > 0
     }
 
     pub fn rolled_out(&self) -> Result<(), Finding> {
-        self.shortfall().map_or(Ok(()), |shortfall| {
-            let name = format!("{} {}/{}", self.kind, self.namespace(), self.name());
-            let seen = format!("the rollout of {name} is unfinished: {shortfall}");
+        let Self { kind, namespace, name, shortfall, .. } = self;
+        shortfall.as_ref().map_or(Ok(()), |shortfall| {
+            let seen =
+                format!("the rollout of {kind} {namespace}/{name} is unfinished: {shortfall}");
             Err(Finding::new(Cause::RolloutUnfinished, seen))
         })
     }
 
-    fn counted(&self, field: &str) -> i64 {
-        self.object["status"][field].as_i64().unwrap_or(0)
+    fn new(kind: &'static str, metadata: ObjectMeta, state: State) -> Self {
+        let is_seen = state.observed_generation.is_some_and(|it| Some(it) >= metadata.generation);
+        let unseen = || "its controller has not seen the latest change".to_owned();
+        let pod_labels = state.template.and_then(|template| template.metadata?.labels);
+        Self {
+            kind,
+            revision: Revision::from(&metadata),
+            release: Release::from(&metadata),
+            namespace: metadata.namespace.unwrap_or_default(),
+            name: metadata.name.unwrap_or_default(),
+            pod_labels: labels::as_query(&pod_labels.unwrap_or_default()),
+            selector: labels::as_query(&state.selector.unwrap_or_default()),
+            wants_pods: state.wanted > 0,
+            has_ready_pod: state.ready > Some(0),
+            shortfall: if is_seen { state.shortfall } else { Some(unseen()) },
+        }
     }
+}
 
-    fn shortfall(&self) -> Option<String> {
-        let (spec, state) = (&self.object["spec"], &self.object["status"]);
-        if state["observedGeneration"].is_null() || status::is_stale(&self.object, state) {
-            return Some("its controller has not seen the latest change".into());
-        }
-        let replicas = spec["replicas"].as_i64().unwrap_or(1);
-        let short = |field: &str, wanted: i64, what: &str| {
-            let have = self.counted(field);
-            (have < wanted).then(|| format!("{have} of {wanted} Pods are {what}"))
+fn short(have: Option<i32>, wanted: i32, what: &str) -> Option<String> {
+    let have = have.unwrap_or(0);
+    (have < wanted).then(|| format!("{have} of {wanted} Pods are {what}"))
+}
+
+fn surplus(have: i32, wanted: i32) -> Option<String> {
+    let old = usize::try_from(have - wanted).ok().filter(|old| *old > 0)?;
+    Some(format!("it still counts {}", count(old, "old Pod")))
+}
+
+/// Under OnDelete nothing replaces old Pods, so waiting for new ones would never end.
+fn rolls(strategy: Option<&str>) -> bool {
+    strategy != Some("OnDelete")
+}
+
+impl From<Deployment> for Workload {
+    fn from(Deployment { metadata, spec, status }: Deployment) -> Self {
+        let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
+        let wanted = spec.replicas.unwrap_or(1);
+        let state = State {
+            template: Some(spec.template),
+            selector: spec.selector.match_labels,
+            observed_generation: status.observed_generation,
+            wanted,
+            ready: status.ready_replicas,
+            shortfall: short(status.updated_replicas, wanted, "updated")
+                .or_else(|| surplus(status.replicas?, wanted))
+                .or_else(|| short(status.available_replicas, wanted, "available")),
         };
-        let surplus = || {
-            let old = self.counted("replicas") - replicas;
-            (old > 0).then(|| format!("it still counts {}", count(old as usize, "old Pod")))
+        Self::new(Deployment::KIND, metadata, state)
+    }
+}
+
+impl From<StatefulSet> for Workload {
+    fn from(StatefulSet { metadata, spec, status }: StatefulSet) -> Self {
+        let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
+        let (wanted, strategy) =
+            (spec.replicas.unwrap_or(1), spec.update_strategy.unwrap_or_default());
+        let held = strategy.rolling_update.and_then(|update| update.partition).unwrap_or(0);
+        let due = if rolls(strategy.type_.as_deref()) { wanted - held } else { 0 };
+        let state = State {
+            template: Some(spec.template),
+            selector: spec.selector.match_labels,
+            observed_generation: status.observed_generation,
+            wanted,
+            ready: status.ready_replicas,
+            shortfall: short(status.updated_replicas, due, "updated")
+                .or_else(|| surplus(status.replicas, wanted))
+                .or_else(|| short(status.ready_replicas, wanted, "ready")),
         };
-        // Under OnDelete nothing replaces old Pods, so waiting for new ones would never end.
-        let rolls = spec["updateStrategy"]["type"] != "OnDelete";
-        match self.kind.as_str() {
-            "Deployment" => short("updatedReplicas", replicas, "updated")
-                .or_else(surplus)
-                .or_else(|| short("availableReplicas", replicas, "available")),
-            "StatefulSet" => {
-                let held = spec["updateStrategy"]["rollingUpdate"]["partition"].as_i64();
-                let due = if rolls { replicas - held.unwrap_or(0) } else { 0 };
-                short("updatedReplicas", due, "updated")
-                    .or_else(surplus)
-                    .or_else(|| short("readyReplicas", replicas, "ready"))
-            }
-            "DaemonSet" => {
-                let nodes = self.counted("desiredNumberScheduled");
-                short("updatedNumberScheduled", if rolls { nodes } else { 0 }, "updated")
-                    .or_else(|| short("numberAvailable", nodes, "available"))
-            }
-            _ => surplus().or_else(|| short("availableReplicas", replicas, "available")),
-        }
+        Self::new(StatefulSet::KIND, metadata, state)
+    }
+}
+
+impl From<DaemonSet> for Workload {
+    fn from(DaemonSet { metadata, spec, status }: DaemonSet) -> Self {
+        let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
+        let (wanted, strategy) =
+            (status.desired_number_scheduled, spec.update_strategy.unwrap_or_default());
+        let due = if rolls(strategy.type_.as_deref()) { wanted } else { 0 };
+        let state = State {
+            template: Some(spec.template),
+            selector: spec.selector.match_labels,
+            observed_generation: status.observed_generation,
+            wanted,
+            ready: Some(status.number_ready),
+            shortfall: short(status.updated_number_scheduled, due, "updated")
+                .or_else(|| short(status.number_available, wanted, "available")),
+        };
+        Self::new(DaemonSet::KIND, metadata, state)
+    }
+}
+
+impl From<ReplicaSet> for Workload {
+    fn from(ReplicaSet { metadata, spec, status }: ReplicaSet) -> Self {
+        let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
+        let wanted = spec.replicas.unwrap_or(1);
+        let state = State {
+            template: spec.template,
+            selector: spec.selector.match_labels,
+            observed_generation: status.observed_generation,
+            wanted,
+            ready: status.ready_replicas,
+            shortfall: surplus(status.replicas, wanted)
+                .or_else(|| short(status.available_replicas, wanted, "available")),
+        };
+        Self::new(ReplicaSet::KIND, metadata, state)
+    }
+}
+
+impl From<ReplicationController> for Workload {
+    fn from(ReplicationController { metadata, spec, status }: ReplicationController) -> Self {
+        let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
+        let wanted = spec.replicas.unwrap_or(1);
+        let state = State {
+            template: spec.template,
+            selector: spec.selector,
+            observed_generation: status.observed_generation,
+            wanted,
+            ready: status.ready_replicas,
+            shortfall: surplus(status.replicas, wanted)
+                .or_else(|| short(status.available_replicas, wanted, "available")),
+        };
+        Self::new(ReplicationController::KIND, metadata, state)
     }
 }
 
@@ -134,8 +234,8 @@ mod tests {
             let object = yaml(&format!(
                 "{{metadata: {{generation: 2}}, spec: {{{spec}}}, status: {{observedGeneration: 2, {status}}}}}"
             ));
-            let workload = Workload::new(kind, object);
-            assert_eq!(workload.shortfall().as_deref(), shortfall, "{kind} {spec} {status}");
+            let workload = Workload::of("apps", kind, &object).unwrap();
+            assert_eq!(workload.shortfall.as_deref(), shortfall, "{kind} {spec} {status}");
         }
     }
 
@@ -143,7 +243,7 @@ mod tests {
     fn a_missing_or_old_status_is_not_a_finished_rollout() {
         for status in ["{}", "{observedGeneration: 1}"] {
             let object = yaml(&format!("{{metadata: {{generation: 2}}, status: {status}}}"));
-            assert!(Workload::new("DaemonSet", object).rolled_out().is_err());
+            assert!(Workload::of("apps", "DaemonSet", &object).unwrap().rolled_out().is_err());
         }
     }
 }

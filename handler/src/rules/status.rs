@@ -6,13 +6,13 @@ use super::rollout::Workload;
 use super::{items, text};
 use crate::model::{Cause, Finding};
 
-pub fn condition<'a>(object: &'a Value, wanted: &str) -> Option<&'a Value> {
+fn condition<'a>(object: &'a Value, wanted: &str) -> Option<&'a Value> {
     let conditions = items(&object["status"]["conditions"]);
     conditions.iter().find(|condition| text(&condition["type"]).eq_ignore_ascii_case(wanted))
 }
 
 /// `report` is the status, or one condition. Some controllers write the number as text.
-pub fn is_stale(object: &Value, report: &Value) -> bool {
+fn is_stale(object: &Value, report: &Value) -> bool {
     let observed = &report["observedGeneration"];
     let observed = observed.as_i64().or_else(|| text(observed).parse().ok());
     observed.zip(object["metadata"]["generation"].as_i64()).is_some_and(|(seen, now)| seen < now)
@@ -52,16 +52,15 @@ pub fn job_has_not_failed(job: &Value) -> Result<(), Finding> {
 
 /// The kind's own rule. `has_status` says whether objects of this kind ever get a status.
 pub fn is_ready(group: &str, kind: &str, object: &Value, has_status: bool) -> Result<(), Finding> {
+    if let Some(workload) = Workload::of(group, kind, object) {
+        return workload.rolled_out();
+    }
     let status = &object["status"];
     let phase = |wanted: &str| match text(&status["phase"]) {
         phase if phase == wanted => Ok(()),
         phase => Err(unmet(&format!("its phase is {phase:?}, not {wanted}"))),
     };
     match (group, kind) {
-        ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
-        | ("", "ReplicationController") => {
-            Workload::new(kind, object.clone()).rolled_out()
-        }
         ("batch", "Job") => has_condition(object, "Complete", "True"),
         ("apiregistration.k8s.io", "APIService") => has_condition(object, "Available", "True"),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => {

@@ -7,6 +7,7 @@ mod tests;
 mod walk;
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use jsonpath_rust::parser::model::JpQuery;
@@ -28,14 +29,14 @@ pub struct JsonPath {
 written_as_text!(JsonPath, {"type": "string", "maxLength": MAX_LEN});
 
 impl JsonPath {
-    /// Nothing if the path is too costly for this object: a part of the answer could pass a test
-    /// that the whole would fail.
-    pub fn select<'a>(&self, object: &'a Value) -> Vec<&'a Value> {
-        self.try_select(object).unwrap_or_default()
-    }
-
-    pub fn try_select<'a>(&self, object: &'a Value) -> Result<Vec<&'a Value>, TooCostly> {
+    pub fn select<'a>(&self, object: &'a Value) -> Result<Vec<&'a Value>, TooCostly> {
         walk::select(&self.query, object)
+    }
+}
+
+impl Hash for JsonPath {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.written.hash(state);
     }
 }
 

@@ -31,7 +31,7 @@ fn paths_as_kubectl_users_type_them() {
         (".status.missing[0].x", json!([])),
     ] {
         let parsed: JsonPath = path.parse().unwrap();
-        assert_eq!(json!(parsed.select(&object)), expected, "{path}");
+        assert_eq!(json!(parsed.select(&object).unwrap()), expected, "{path}");
     }
 }
 
@@ -80,8 +80,7 @@ fn a_costly_path_finds_nothing_rather_than_a_part() {
         ".a[?in(@, $.b)]",
         "[?subset_of(@, $.b)]",
     ] {
-        assert_eq!(path(written).try_select(&object), Err(TooCostly), "{written}");
-        assert!(path(written).select(&object).is_empty(), "{written}");
+        assert_eq!(path(written).select(&object), Err(TooCostly), "{written}");
     }
 }
 
@@ -97,7 +96,7 @@ fn everyday_paths_are_answered_on_the_largest_objects() {
         ("..type", &deep, 45_000),
         ("..*", &long_key, 350_001),
     ] {
-        assert_eq!(path(written).select(object).len(), count, "{written}");
+        assert_eq!(path(written).select(object).unwrap().len(), count, "{written}");
     }
 }
 
@@ -162,7 +161,7 @@ proptest! {
         let parsed = written.parse::<JsonPath>();
         prop_assume!(!parsed.as_ref().is_err_and(|error| error.contains("limit")));
         let parsed = parsed.unwrap();
-        let found = parsed.try_select(&object);
+        let found = parsed.select(&object);
         prop_assume!(found.is_ok());
         let expected = js_path_process(&parsed.query, &object).unwrap();
         prop_assert_eq!(found, Ok(expected.into_iter().map(|found| found.val()).collect()));
@@ -180,7 +179,7 @@ proptest! {
         const WIDTH: usize = 300;
         let object = (0..depth).fold(json!(vec![0; WIDTH]), |inner, _| json!([inner]));
         match written.parse::<JsonPath>() {
-            Ok(parsed) => prop_assert!(parsed.select(&object).len() <= 100 * (WIDTH + depth + 1)),
+            Ok(parsed) => prop_assert!(parsed.select(&object).unwrap_or_default().len() <= 100 * (WIDTH + depth + 1)),
             Err(error) => prop_assert!(error.contains("limit of"), "{error}"),
         }
     }

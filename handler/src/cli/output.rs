@@ -1,0 +1,28 @@
+//! What a command prints, and its exit status.
+
+use std::io::Write;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Ready = 0,
+    NotReady = 1,
+    BadInput = 2,
+    Interrupted = 130,
+}
+
+/// Prints a command's whole result. A reader that stops early, as `head` does, is no failure.
+pub fn finish(text: &str) -> Exit {
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            note(&format!("error: cannot write the result: {error}"));
+            Exit::NotReady
+        }
+        _ => Exit::Ready,
+    }
+}
+
+/// A line on standard error, which leaves standard output to the result.
+pub fn note(text: &str) {
+    // There is nowhere left to report that this failed.
+    let _ = writeln!(std::io::stderr(), "{text}");
+}

@@ -1,0 +1,140 @@
+//! Where a check stands, given its requirements.
+
+use std::time::Duration;
+
+use super::handover::Clocks;
+use super::node::Node;
+use super::options::WaitOptions;
+use crate::model::{Cause, Evidence, Finding, GracePeriod, Unproven, Verdict};
+
+const UNPROVEN_SHOWN: usize = 3;
+
+pub struct CheckState {
+    pub label: String,
+    pub hold: Duration,
+    /// `None` while nothing is known against it, and something has yet to answer.
+    pub verdict: Option<Verdict>,
+    /// What an earlier invocation last found, until this one has a verdict.
+    pub resumed_finding: Option<Finding>,
+    shown: Option<Verdict>,
+    blind_since: Option<Duration>,
+}
+
+impl CheckState {
+    pub fn new(label: String, hold: Duration, resumed: Option<&Clocks>) -> Self {
+        let resumed_finding = resumed.and_then(|clocks| clocks.finding.clone());
+        let shown = resumed_finding.clone().map(Verdict::Waiting);
+        let blind_since = resumed.and_then(|clocks| clocks.blind_since);
+        Self { label, hold, verdict: None, resumed_finding, shown, blind_since }
+    }
+
+    /// Gives the verdict if it is news, and whether its state has changed as well as its words.
+    pub fn update(
+        &mut self,
+        nodes: &[&Node],
+        now: Duration,
+        options: &WaitOptions,
+    ) -> Option<(&Verdict, bool)> {
+        self.verdict = verdict(nodes, now, options);
+        let verdict = self.verdict.as_ref()?;
+        let is_blind =
+            nodes.iter().any(|it| it.finding().is_some_and(|it| it.cause.is_blindness()));
+        self.blind_since = is_blind.then(|| self.blind_since.unwrap_or(now));
+        self.resumed_finding = None;
+        let before = self.shown.replace(verdict.clone());
+        (before.as_ref() != Some(verdict))
+            .then(|| (verdict, before.as_ref().map(state) != Some(state(verdict))))
+    }
+
+    pub fn is_ready(&self) -> bool {
+        matches!(self.verdict, Some(Verdict::Ready { .. }))
+    }
+
+    pub fn finding(&self) -> Option<&Finding> {
+        match &self.verdict {
+            Some(Verdict::Waiting(finding) | Verdict::Failed(finding)) => Some(finding),
+            _ => self.resumed_finding.as_ref(),
+        }
+    }
+
+    pub fn is_hopeless(&self, now: Duration, options: &WaitOptions) -> bool {
+        match &self.verdict {
+            Some(Verdict::Failed(_)) => true,
+            Some(Verdict::Waiting(finding)) if options.is_draining => {
+                let is_long = |since| now >= options.end_of(GracePeriod::Access, since, now);
+                matches!(finding.cause, Cause::ClusterNotFound | Cause::ClusterCreating)
+                    || self.blind_since.is_some_and(is_long)
+            }
+            _ => false,
+        }
+    }
+
+    pub fn clocks(&self, nodes: &[&Node]) -> Clocks {
+        let unseen = nodes.iter().find_map(|node| node.resumed.as_deref());
+        let mut clocks = unseen.cloned().unwrap_or_default();
+        let graces = nodes.iter().filter_map(|it| Some((it.required.key, it.grace_began()?)));
+        clocks.unproven_since.extend(graces);
+        let steady_since =
+            nodes.iter().try_fold(Duration::ZERO, |all, it| Some(all.max(it.steady_since()?)));
+        Clocks {
+            steady_since,
+            blind_since: self.blind_since,
+            finding: self.finding().cloned(),
+            ..clocks
+        }
+    }
+}
+
+/// `nodes` are in the order in which they were required.
+fn verdict(nodes: &[&Node], now: Duration, options: &WaitOptions) -> Option<Verdict> {
+    let (current, unanswered): (Vec<&Node>, Vec<&Node>) =
+        nodes.iter().partition(|node| node.last.is_some() && !node.is_outdated());
+    if let Some(finding) = failure(&current) {
+        let verdict = if finding.cause.is_final() { Verdict::Failed } else { Verdict::Waiting };
+        return Some(verdict(finding.clone()));
+    }
+    if !unanswered.is_empty() {
+        return None;
+    }
+
+    let proofs = || nodes.iter().filter_map(|node| node.proof());
+    let facts: Vec<&str> = proofs().flat_map(|proof| &proof.facts).map(String::as_str).collect();
+    let pending = nodes.iter().filter_map(|node| node.pending(now, options));
+    let unsupported =
+        || nodes.iter().find_map(|it| it.needs_other_proof()).filter(|_| facts.is_empty());
+    if let Some(unproven) = pending.rev().max_by_key(|it| it.grace).or_else(unsupported) {
+        return Some(Verdict::Waiting(unproven.finding.clone()));
+    }
+    let unproven: Vec<&Unproven> = proofs().flat_map(|proof| &proof.unproven).collect();
+    Some(match unproven.is_empty() {
+        true => Verdict::Ready { evidence: Evidence::Proven, detail: facts.join("; ") },
+        false => Verdict::Ready { evidence: Evidence::Observed, detail: reasons(&unproven) },
+    })
+}
+
+/// The first cause, in the words of whichever requirement met it last: the others may have healed.
+fn failure<'a>(nodes: &[&'a Node]) -> Option<&'a Finding> {
+    let failures =
+        || nodes.iter().filter_map(|it| Some((it.finding()?, it.last.as_ref()?.asked_at)));
+    let (first, _) = failures().min_by_key(|(finding, _)| !finding.cause.is_final())?;
+    let alike = failures().filter(|(finding, _)| finding.cause == first.cause);
+    alike.rev().max_by_key(|(_, asked_at)| *asked_at).map(|(finding, _)| finding)
+}
+
+fn reasons(unproven: &[&Unproven]) -> String {
+    let mut all: Vec<String> = unproven.iter().map(|it| it.finding.to_string()).collect();
+    let mut seen = std::collections::HashSet::new();
+    all.retain(|reason| seen.insert(reason.clone()));
+    let more = all.len().saturating_sub(UNPROVEN_SHOWN);
+    all.truncate(UNPROVEN_SHOWN);
+    all.extend((more > 0).then(|| format!("And {more} more.")));
+    all.join(" ")
+}
+
+/// What must differ for a change to be worth a line in the log.
+fn state(verdict: &Verdict) -> Result<Evidence, Cause> {
+    match verdict {
+        Verdict::Ready { evidence, .. } => Ok(*evidence),
+        Verdict::Waiting(finding) | Verdict::Failed(finding) => Err(finding.cause),
+    }
+}

@@ -1,0 +1,31 @@
+//! The part of a check's state that outlives an invocation. Times are on the gate's clock.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Cause, Finding, Proof};
+use crate::requirements::Key;
+
+/// Its field names are a stored format: a wait may be handed over across an upgrade.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Clocks {
+    pub(super) steady_since: Option<Duration>,
+    /// When each requirement's grace period began.
+    pub(super) unproven_since: BTreeMap<Key, Duration>,
+    /// The same in format version 1, which had one for each cause.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) doubted_since: BTreeMap<Cause, Duration>,
+    pub(super) blind_since: Option<Duration>,
+    pub(super) finding: Option<Finding>,
+}
+
+impl Clocks {
+    pub(super) fn grace_began(&self, key: Key, proof: &Proof) -> Option<Duration> {
+        let by_cause =
+            proof.unproven.iter().filter_map(|it| self.doubted_since.get(&it.finding.cause));
+        self.unproven_since.get(&key).or(by_cause.max()).copied()
+    }
+}

@@ -1,0 +1,225 @@
+//! One requirement through time: its last outcome, its hold and its grace period.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::evaluation::Outcome;
+use super::handover::Clocks;
+use super::options::WaitOptions;
+use crate::kube::Source;
+use crate::model::{Finding, GracePeriod, Proof, Unproven};
+use crate::probe::{HOLD_ROUNDS, History};
+use crate::requirements::Required;
+
+/// Durations are times on the gate's clock.
+pub struct Node {
+    pub required: Required,
+    pub history: Rc<History>,
+    /// The longest of its checks'.
+    pub hold: Duration,
+    pub last: Option<Answered>,
+    /// What an earlier invocation knew, until this one has seen for itself.
+    pub resumed: Option<Rc<Clocks>>,
+    /// Something that it requires is not settled.
+    pub has_unsettled_part: bool,
+    steady_since: Option<Duration>,
+    grace: Option<(GracePeriod, Duration)>,
+    hold_rounds: u32,
+}
+
+pub struct Answered {
+    pub outcome: Outcome,
+    /// When the pass that it belongs to began. It says nothing of any earlier time.
+    pub asked_at: Instant,
+    pub at: Duration,
+}
+
+impl Node {
+    pub fn new(required: Required, hold: Duration, resumed: Option<Rc<Clocks>>) -> Self {
+        let was_unsteady = resumed.as_ref().is_some_and(|clocks| clocks.steady_since.is_none());
+        let history = Rc::new(if was_unsteady { History::resumed() } else { History::default() });
+        let (last, has_unsettled_part, steady_since, grace, hold_rounds) = Default::default();
+        Self {
+            required,
+            history,
+            hold,
+            last,
+            resumed,
+            has_unsettled_part,
+            steady_since,
+            grace,
+            hold_rounds,
+        }
+    }
+
+    /// Says whether that was progress, which makes every older answer stale.
+    pub fn record(
+        &mut self,
+        mut answered: Answered,
+        is_hold_round: bool,
+        options: &WaitOptions,
+    ) -> bool {
+        let (outcome, now) = (&mut answered.outcome, answered.at);
+        let has_progressed = match &outcome.evaluation {
+            Ok(proof) => {
+                let is_new = self.is_new(proof, &outcome.required, now, options);
+                self.track_grace(proof, now);
+                if is_new {
+                    let resumed = self.resumed.as_ref().filter(|_| self.last.is_none());
+                    self.steady_since = resumed.and_then(|it| it.steady_since).or(Some(now));
+                }
+                self.hold_rounds =
+                    if is_new { 0 } else { self.hold_rounds + u32::from(is_hold_round) };
+                is_new
+            }
+            Err(finding) => {
+                self.steady_since = None;
+                // Not having seen is no news of its parts, nor of what it was waiting out.
+                if !finding.cause.is_blindness() {
+                    self.grace = None;
+                } else if let Some(last) = &mut self.last {
+                    outcome.required = std::mem::take(&mut last.outcome.required);
+                }
+                false
+            }
+        };
+        self.resumed.take_if(|_| !outcome.is_blind());
+        self.last = Some(answered);
+        has_progressed
+    }
+
+    /// Whether `proof` begins a hold. Time spent unproven counts only if that is still to outlast.
+    fn is_new(
+        &self,
+        proof: &Proof,
+        parts: &[Required],
+        now: Duration,
+        options: &WaitOptions,
+    ) -> bool {
+        let holds_shut = |it: &Unproven| options.require_proof || it.grace != GracePeriod::None;
+        let was_waiting =
+            self.pending(now, options).is_some() || self.needs_other_proof().is_some();
+        self.proof().is_none()
+            || (was_waiting && !proof.unproven.iter().any(holds_shut))
+            || !parts.iter().map(|it| it.key).eq(self.parts().iter().map(|it| it.key))
+    }
+
+    fn track_grace(&mut self, proof: &Proof, now: Duration) {
+        let longest = |proof: &Proof| {
+            let graces = proof.unproven.iter().map(|it| it.grace);
+            graces.filter(|it| matches!(it, GracePeriod::Access | GracePeriod::Full)).max()
+        };
+        // What comes and goes faster than the hold keeps its clock, or it would never be outlasted.
+        let has_held = self.steady_since.is_some_and(|since| now >= since + self.hold);
+        if has_held && self.proof().and_then(longest).is_none() {
+            self.grace = None;
+        }
+        if let Some(grace) = longest(proof)
+            && self.grace.is_none_or(|(running, _)| grace > running)
+        {
+            let resumed =
+                self.resumed.as_ref().and_then(|it| it.grace_began(self.required.key, proof));
+            self.grace = Some((grace, resumed.unwrap_or(now)));
+        }
+    }
+
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.last.as_ref().map(|last| &last.outcome)
+    }
+
+    pub fn proof(&self) -> Option<&Proof> {
+        self.outcome()?.evaluation.as_ref().ok()
+    }
+
+    pub fn finding(&self) -> Option<&Finding> {
+        self.outcome()?.evaluation.as_ref().err()
+    }
+
+    pub fn parts(&self) -> &[Required] {
+        self.outcome().map_or(&[], |outcome| &outcome.required)
+    }
+
+    pub fn steady_since(&self) -> Option<Duration> {
+        self.steady_since
+    }
+
+    pub fn grace_began(&self) -> Option<Duration> {
+        self.grace.map(|(_, since)| since)
+    }
+
+    fn unproven(&self) -> &[Unproven] {
+        self.proof().map_or(&[], |proof| &proof.unproven)
+    }
+
+    fn end_of(&self, unproven: &Unproven, options: &WaitOptions) -> Duration {
+        let seen = self.last.as_ref().map_or(Duration::ZERO, |last| last.at);
+        match options.require_proof {
+            true => Duration::MAX,
+            false => options.end_of(unproven.grace, self.grace_began().unwrap_or(seen), seen),
+        }
+    }
+
+    /// Of what is unproven and still holds the gate, what is most worth waiting for.
+    pub fn pending(&self, now: Duration, options: &WaitOptions) -> Option<&Unproven> {
+        let pending = self.unproven().iter().filter(|it| now < self.end_of(it, options));
+        pending.rev().max_by_key(|unproven| unproven.grace)
+    }
+
+    pub fn needs_other_proof(&self) -> Option<&Unproven> {
+        self.unproven().iter().find(|unproven| unproven.needs_other_proof)
+    }
+
+    pub fn is_ready(&self, now: Duration, options: &WaitOptions) -> bool {
+        self.proof().is_some() && self.pending(now, options).is_none()
+    }
+
+    /// When its grace periods end.
+    pub fn ready_at(&self, options: &WaitOptions) -> Duration {
+        self.unproven().iter().map(|it| self.end_of(it, options)).max().unwrap_or_default()
+    }
+
+    /// When its hold ends too. Zero if it has neither, and never while it fails.
+    pub fn held_at(&self, options: &WaitOptions) -> Duration {
+        match self.steady_since {
+            Some(_) if self.hold.is_zero() => self.ready_at(options),
+            Some(since) => self.ready_at(options).max(since + self.hold),
+            None => Duration::MAX,
+        }
+    }
+
+    pub fn owes_hold_round(&self) -> bool {
+        self.proof().is_some()
+            && self.outcome().is_some_and(|outcome| outcome.is_sampled)
+            && !self.hold.is_zero()
+            && self.hold_rounds < HOLD_ROUNDS
+    }
+
+    /// It can be left alone until the gate is about to open.
+    pub fn is_settled(&self, now: Duration, options: &WaitOptions) -> bool {
+        now >= self.held_at(options) && self.needs_other_proof().is_none()
+    }
+
+    pub fn awaited_sources(&self) -> impl Iterator<Item = &Rc<Source>> {
+        let dependencies = self.outcome().into_iter().flat_map(|outcome| &outcome.dependencies);
+        dependencies.filter(|it| it.is_awaited).map(|it| &it.source)
+    }
+
+    /// It only read, and what it read has changed.
+    pub fn is_outdated(&self) -> bool {
+        self.outcome()
+            .is_some_and(|it| !it.has_probed && it.dependencies.iter().any(|it| it.has_changed()))
+    }
+
+    /// Whether it was asked at `cutoff` or later, and rests on no older value that has changed.
+    pub fn was_asked_since(&self, cutoff: Instant) -> bool {
+        self.last.as_ref().is_some_and(|Answered { outcome, asked_at, .. }| {
+            *asked_at >= cutoff
+                && !outcome
+                    .dependencies
+                    .iter()
+                    .any(|it| it.was_read_before(cutoff) && it.has_changed())
+        })
+    }
+}

@@ -1,0 +1,67 @@
+//! What a spec's properties mean for its wait.
+
+use std::time::Duration;
+
+use crate::aws::{Aws, Eks, Role};
+use crate::kube::access::EksAccess;
+use crate::model::GracePeriod;
+use crate::spec::Properties;
+
+const GRACE: Duration = Duration::from_secs(120);
+const ACCESS_DELAY: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct WaitOptions {
+    /// The whole wait, already cut short for whatever must be answered sooner.
+    pub timeout: Duration,
+    pub stable_for: Option<Duration>,
+    pub require_proof: bool,
+    /// On Delete: a kind that is gone has nothing left to drain, and a cluster that cannot be seen
+    /// is not waited for.
+    pub is_draining: bool,
+    /// A wait that resumes too late has this long for one look, past `timeout` if need be.
+    pub overtime: Duration,
+}
+
+impl WaitOptions {
+    /// For a wait that may last `available` at most.
+    pub fn new(properties: &Properties, available: Duration) -> Self {
+        Self {
+            timeout: properties.timeout().min(available),
+            stable_for: properties.stable_for.map(|span| span.0),
+            require_proof: properties.require_proof == Some(true),
+            ..Self::default()
+        }
+    }
+
+    /// A default never takes so much of the timeout that a healthy cluster would fail.
+    pub(super) fn hold(&self, default: Duration) -> Duration {
+        let default = if self.is_draining { Duration::ZERO } else { default.min(self.timeout / 3) };
+        self.stable_for.unwrap_or(default)
+    }
+
+    /// When a grace period that began at `since` ends, if it was last seen at `seen`. A late one
+    /// still ends in time.
+    pub(super) fn end_of(&self, grace: GracePeriod, since: Duration, seen: Duration) -> Duration {
+        let full = GRACE.min(self.timeout.saturating_sub(since) / 2);
+        match grace {
+            GracePeriod::None | GracePeriod::Remaining(Duration::ZERO) => Duration::ZERO,
+            GracePeriod::Access => since + ACCESS_DELAY.min(full),
+            GracePeriod::Full => since + full,
+            GracePeriod::Remaining(left) => seen + left,
+        }
+    }
+}
+
+/// The way into the cluster that `ClusterName` names.
+pub fn eks_access(aws: &Aws, properties: &Properties) -> Result<EksAccess, String> {
+    let cluster = properties.cluster_name.as_ref().ok_or("ClusterName is missing")?;
+    let role = properties.assume_role_arn.as_ref().map(|arn| Role {
+        arn: arn.to_string(),
+        external_id: properties.external_id.as_ref().map(ToString::to_string),
+    });
+    let eks = Eks::new(aws, cluster.name(), properties.region(), role);
+    let eks = eks
+        .ok_or("no Region is set: give Region, AWS_REGION, or the cluster's ARN as ClusterName")?;
+    Ok(EksAccess::new(eks, cluster.account()))
+}

@@ -1,0 +1,86 @@
+//! How a wait ended, for people and for programs.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::input::duration::Span;
+use crate::model::{Cause, Evidence, Verdict, count};
+
+const CHECKS_IN_SUMMARY: usize = 5;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Report {
+    pub ready: bool,
+    /// The weakest of the checks', or `skipped` if the gate did not open.
+    pub evidence: Evidence,
+    pub waited_seconds: u64,
+    /// Leads with whatever most needs reading.
+    pub summary: String,
+    pub checks: Vec<CheckReport>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct CheckReport {
+    pub check: String,
+    pub state: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding: Option<Cause>,
+    pub detail: String,
+}
+
+impl CheckReport {
+    pub fn new(label: &str, verdict: &Verdict) -> Self {
+        let (state, evidence, finding, detail) = match verdict {
+            Verdict::Ready { evidence, detail } => ("ready", Some(*evidence), None, detail.clone()),
+            Verdict::Waiting(finding) => {
+                ("waiting", None, Some(finding.cause), finding.to_string())
+            }
+            Verdict::Failed(finding) => ("failed", None, Some(finding.cause), finding.to_string()),
+        };
+        Self { check: label.to_owned(), state, evidence, finding, detail }
+    }
+
+    /// Lower comes first: failures, real observations, then the gate's own impatience.
+    fn urgency(&self) -> (bool, bool, Option<Evidence>) {
+        (
+            self.state != "failed",
+            matches!(self.finding, None | Some(Cause::NoAnswer | Cause::NotStable)),
+            self.evidence,
+        )
+    }
+}
+
+impl Report {
+    pub(super) fn new(checks: Vec<CheckReport>, ready: bool, waited: Duration) -> Self {
+        let weakest = checks.iter().map(|check| check.evidence).min().flatten();
+        Self {
+            ready,
+            evidence: weakest.filter(|_| ready).unwrap_or(Evidence::Skipped),
+            waited_seconds: waited.as_secs_f64().round() as u64,
+            summary: summarize(&checks, ready, Span(waited)),
+            checks,
+        }
+    }
+}
+
+fn summarize(checks: &[CheckReport], ready: bool, waited: Span) -> String {
+    let mut notable: Vec<_> =
+        checks.iter().filter(|check| ready || check.evidence.is_none()).collect();
+    notable.sort_by_key(|check| check.urgency());
+    let sentence = |check: &&CheckReport| match check.evidence {
+        Some(Evidence::Proven) => format!("{} proven: {}.", check.check, check.detail),
+        Some(evidence) => format!("{} {evidence}: {}", check.check, check.detail),
+        None if check.state == "failed" => format!("{} failed: {}", check.check, check.detail),
+        None => format!("{} not ready after {waited}: {}", check.check, check.detail),
+    };
+    let mut sentences: Vec<String> = notable.iter().take(CHECKS_IN_SUMMARY).map(sentence).collect();
+    if notable.len() > CHECKS_IN_SUMMARY {
+        sentences.push(format!("And {}.", count(notable.len() - CHECKS_IN_SUMMARY, "more check")));
+    }
+    sentences.join(" ")
+}

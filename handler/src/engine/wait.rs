@@ -1,0 +1,145 @@
+//! One wait, from its checks to its report.
+
+use std::rc::Rc;
+
+use tokio::time::Instant;
+
+use super::check_state::CheckState;
+use super::clock::Clock;
+use super::evaluation::Expansion;
+use super::graph::Graph;
+use super::handover::Clocks;
+use super::node::Node;
+use super::options::WaitOptions;
+use super::report::{CheckReport, Report};
+use super::scheduler::Scheduler;
+use crate::checks::Check;
+use crate::input::duration::Span;
+use crate::kube::access::ClusterAccess;
+use crate::model::{Cause, Finding, Verdict};
+use crate::requirements::Required;
+
+/// Findings are the bulk of a hand-over, and a reply has room for only a few.
+const FINDINGS_CARRIED: usize = 5;
+
+pub struct Wait {
+    scheduler: Scheduler,
+    checks: Vec<CheckState>,
+    options: WaitOptions,
+    clock: Clock,
+    is_open: bool,
+}
+
+impl Wait {
+    /// `resumed` is empty, or what `clocks` gave in an earlier invocation.
+    pub fn new(
+        access: Rc<dyn ClusterAccess>,
+        checks: Vec<Box<dyn Check>>,
+        options: WaitOptions,
+        clock: Clock,
+        resumed: Vec<Clocks>,
+    ) -> Self {
+        let (mut graph, mut states, mut resumed) =
+            (Graph::default(), Vec::new(), resumed.into_iter());
+        for (position, check) in checks.into_iter().enumerate() {
+            let (hold, resumed) = (options.hold(check.hold()), resumed.next());
+            states.push(CheckState::new(check.label(), hold, resumed.as_ref()));
+            graph.add_check(
+                Required::new(Expansion { position, check }),
+                hold,
+                resumed.map(Rc::new),
+            );
+        }
+        let scheduler = Scheduler::new(access, graph, options, clock);
+        Self { scheduler, checks: states, options, clock, is_open: false }
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = &str> {
+        self.checks.iter().map(|check| check.label.as_str())
+    }
+
+    /// Returns when the gate opens, when waiting cannot help, or when the time is up. It may also
+    /// be dropped at any point. `observe` gets a check's position, each new verdict, and whether
+    /// more than its words have changed.
+    pub async fn run(&mut self, mut observe: impl FnMut(usize, &Verdict, bool)) {
+        let deadline = self.clock.at(self.options.timeout);
+        let end_of_overtime = deadline.max(Instant::now() + self.options.overtime);
+        loop {
+            self.scheduler.reconcile();
+            let now = self.clock.elapsed();
+            for (position, check) in self.checks.iter_mut().enumerate() {
+                let nodes: Vec<&Node> = self.scheduler.graph.check(position).collect();
+                if let Some((verdict, has_changed)) = check.update(&nodes, now, &self.options) {
+                    observe(position, verdict, has_changed);
+                }
+            }
+            self.is_open =
+                self.checks.iter().all(CheckState::is_ready) && self.scheduler.is_confirmed();
+
+            let is_shut = |check: &CheckState| check.verdict.is_some() && !check.is_ready();
+            let is_in_overtime = Instant::now() >= deadline && !self.checks.iter().any(is_shut);
+            let limit = if is_in_overtime { end_of_overtime } else { deadline };
+            let is_hopeless = self.checks.iter().any(|check| check.is_hopeless(now, &self.options));
+            if self.is_open || is_hopeless || Instant::now() >= limit {
+                return;
+            }
+            self.scheduler.advance(limit).await;
+        }
+    }
+
+    pub fn report(&self) -> Report {
+        let checks = self.checks.iter().enumerate();
+        let checks =
+            checks.map(|(position, it)| CheckReport::new(&it.label, &self.last_word(position)));
+        Report::new(checks.collect(), self.is_open, self.clock.elapsed())
+    }
+
+    /// What another invocation needs in order to go on with this wait.
+    pub fn clocks(&self) -> Vec<Clocks> {
+        let checks = self.checks.iter().zip(self.scheduler.graph.checks());
+        let mut clocks: Vec<Clocks> =
+            checks.map(|(it, nodes)| it.clocks(&nodes.collect::<Vec<_>>())).collect();
+        let findings =
+            clocks.iter_mut().map(|it| &mut it.finding).filter(|finding| finding.is_some());
+        findings.skip(FINDINGS_CARRIED).for_each(|finding| *finding = None);
+        clocks
+    }
+
+    fn last_word(&self, position: usize) -> Verdict {
+        let (check, graph) = (&self.checks[position], &self.scheduler.graph);
+        let is_in_hold = |node: &Node| node.held_at(&self.options) > self.clock.elapsed();
+        let only_holds_are_left = !self.is_open && self.checks.iter().all(CheckState::is_ready);
+        match &check.verdict {
+            Some(_)
+                if only_holds_are_left
+                    && (graph.check(position).any(is_in_hold)
+                        || !graph.nodes.values().any(is_in_hold)) =>
+            {
+                let seen = format!(
+                    "it was ready, but had not been seen to stay so for {}",
+                    Span(check.hold)
+                );
+                Verdict::Waiting(Finding::new(Cause::NotStable, seen))
+            }
+            Some(verdict) => verdict.clone(),
+            None => {
+                Verdict::Waiting(check.finding().cloned().unwrap_or_else(|| self.silence(position)))
+            }
+        }
+    }
+
+    /// What a check that has no verdict was waiting for.
+    fn silence(&self, position: usize) -> Finding {
+        let Some(api) = self.scheduler.api() else {
+            return Finding::new(Cause::NoAnswer, "EKS or STS had not answered");
+        };
+        if api.is_throttled() {
+            let seen = "the API server was answering 429 Too Many Requests";
+            return Finding::new(Cause::ApiUnavailable, seen);
+        }
+        let mut unanswered =
+            self.scheduler.graph.check(position).filter(|it| self.scheduler.is_evaluating(it));
+        let probe = unanswered.find_map(|node| node.history.silence.borrow().clone());
+        probe.unwrap_or_else(|| Finding::new(Cause::NoAnswer, "the API server had not answered"))
+    }
+}

@@ -1,0 +1,24 @@
+//! What every way into a cluster gives.
+
+use std::rc::Rc;
+
+use futures::future::LocalBoxFuture;
+
+use crate::aws::Eks;
+use crate::kube::api::Api;
+use crate::model::Finding;
+use crate::rules::eks::Description;
+
+#[derive(Clone)]
+pub struct Cluster {
+    pub api: Rc<Api>,
+    pub eks: Option<(Rc<Eks>, Rc<Description>)>,
+}
+
+pub trait ClusterAccess {
+    /// Sends nothing while the last answer is good.
+    fn connect(&self) -> LocalBoxFuture<'_, Result<Cluster, Finding>>;
+
+    /// Learns from a finding that the way in may have changed, and adds what it knows of the cause.
+    fn consider(&self, finding: Finding) -> LocalBoxFuture<'_, Finding>;
+}

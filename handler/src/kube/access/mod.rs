@@ -1,0 +1,11 @@
+//! Finds the cluster and keeps the gate's way into it open, through rotated CAs and expired tokens.
+
+mod cluster;
+mod eks;
+mod kubeconfig;
+
+#[cfg(test)]
+pub use cluster::Cluster;
+pub use cluster::ClusterAccess;
+pub use eks::EksAccess;
+pub use kubeconfig::KubeconfigAccess;

@@ -1,0 +1,55 @@
+//! One cluster's API: a connection for reads and watches, and one to each API server for probes.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+use tower::BoxError;
+
+use super::census::Census;
+use super::client::Client;
+use super::connection::Connection;
+use super::network::Network;
+use super::read_only;
+
+pub struct Api {
+    /// To whichever API server the balancer picks.
+    pub any_server: Connection,
+    pub(super) reads: kube::Client,
+    pub(super) census: Census,
+    client: Arc<Client>,
+}
+
+impl From<Client> for Api {
+    fn from(client: Client) -> Self {
+        let client = Arc::new(client);
+        let any_server = Connection::to_any_server(Arc::clone(&client));
+        let (reads, census) =
+            (read_only::client(any_server.clone()), Census::new(Arc::clone(&client)));
+        Self { any_server, reads, census, client }
+    }
+}
+
+impl Api {
+    pub async fn new(config: kube::Config) -> Result<Self, BoxError> {
+        // An exec plugin must not stop the gate's clock.
+        let load = move || Client::new(&config, Box::new(Network::new(&config)?));
+        Ok(tokio::task::spawn_blocking(load).await??.into())
+    }
+
+    pub fn use_token(&self, token: &str) {
+        self.client.use_token(token);
+    }
+
+    /// Requests are being held back after a 429.
+    pub fn is_throttled(&self) -> bool {
+        self.client.throttle.is_paused()
+    }
+
+    /// Takes the census again if it is a minute old or has lost a server.
+    pub async fn renew_census(&self) {
+        if self.census.is_due() {
+            // Whoever needs the servers next meets the failure, and reports it.
+            let _ = self.census.servers(Some(Instant::now())).await;
+        }
+    }
+}

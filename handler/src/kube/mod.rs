@@ -1,0 +1,33 @@
+//! The Kubernetes API, as a client that can read, watch and dry-run and nothing else. It decides
+//! nothing.
+
+pub mod access;
+mod api;
+mod cache;
+mod census;
+pub mod client;
+mod connection;
+mod definitions;
+mod discovery;
+mod network;
+mod objects;
+mod path;
+mod protocol;
+mod read_only;
+mod reader;
+mod request;
+mod response;
+mod source;
+mod throttle;
+pub mod transport;
+mod watch;
+
+pub use api::Api;
+pub use cache::Cache;
+pub use census::{Server, Servers};
+pub use connection::Connection;
+pub use path::Path;
+pub use reader::{Dependency, Reader};
+pub use request::{DryRun, Form};
+pub use source::{Source, Upkeep};
+pub use watch::Selection;

@@ -1,0 +1,143 @@
+//! An API server's response, read within limits and without ever repeating a body or a token.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use flate2::write::GzDecoder;
+use http::header::{CONTENT_ENCODING, RETRY_AFTER};
+use http::{HeaderValue, Response, StatusCode};
+use http_body_util::{BodyExt, Limited};
+use kube::core::Status;
+use serde::de::DeserializeOwned;
+use tower::BoxError;
+
+use super::transport::Body;
+use crate::model::{Cause, Finding};
+use crate::rules::answer::Answer;
+
+const MAX_BODY_BYTES: usize = 48 << 20;
+const LONGEST_PAUSE: u64 = 32;
+
+/// Where a successful body goes. A request that is sent again gets a new one.
+pub(super) trait Sink: Write + Default + Send {}
+impl<T: Write + Default + Send> Sink for T {}
+
+pub(super) async fn drain<S: Sink>(response: Response<Body>) -> Result<S, BoxError> {
+    let (head, body) = response.into_parts();
+    let is_gzip = head.headers.get(CONTENT_ENCODING).is_some_and(|coding| coding == "gzip");
+    let mut drained = S::default();
+    let mut sink: Box<dyn Write + Send> =
+        if is_gzip { Box::new(GzDecoder::new(&mut drained)) } else { Box::new(&mut drained) };
+    let mut body = Limited::new(body, MAX_BODY_BYTES).boxed_unsync();
+    while let Some(frame) = body.frame().await {
+        sink.write_all(&frame?.into_data().unwrap_or_default())?;
+    }
+    sink.flush()?;
+    drop(sink);
+    Ok(drained)
+}
+
+/// A status other than success, with whatever explanation came with it.
+pub(super) struct Failure {
+    pub code: StatusCode,
+    status: Status,
+    pub retry_after: Duration,
+}
+
+impl Failure {
+    /// `credentials` are the request's, which a server may quote back.
+    pub async fn read(
+        response: Response<Body>,
+        credentials: Option<HeaderValue>,
+    ) -> Result<Self, BoxError> {
+        let code = response.status();
+        let seconds = response.headers().get(RETRY_AFTER);
+        let seconds = seconds.and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+        let retry_after = Duration::from_secs(seconds.unwrap_or(1).clamp(1, LONGEST_PAUSE));
+
+        let mut text = String::from_utf8_lossy(&drain::<Vec<u8>>(response).await?).into_owned();
+        if let Some((_, token)) =
+            credentials.as_ref().and_then(|c| c.to_str().ok()?.split_once(' '))
+        {
+            text = text.replace(token, "<redacted>");
+        }
+        let status = serde_json::from_str(&text);
+        let status = status.unwrap_or_else(|_| Status { message: text, ..Status::default() });
+        Ok(Self { code, status, retry_after })
+    }
+
+    /// What it says about a dry run, unless it is about the server.
+    pub fn answer(&self) -> Option<Answer> {
+        Answer::of_status(self.code.as_u16(), &self.status.reason, &self.status.message)
+    }
+
+    /// A webhook may deny with any code, this one too.
+    pub fn is_throttling(&self) -> bool {
+        self.code == StatusCode::TOO_MANY_REQUESTS && self.answer().is_none()
+    }
+
+    /// The first read of a new kind gets a 429 that says nothing of the server's load.
+    pub fn is_warming_up(&self) -> bool {
+        self.status.message.contains("storage is (re)initializing")
+    }
+
+    #[must_use]
+    pub fn without_quotes(mut self) -> Self {
+        if let Some(start) = self.status.message.find(['"', '\'', '{', '[']) {
+            self.status.message.replace_range(start.., "…");
+        }
+        self
+    }
+
+    pub fn into_finding(self, path: &str) -> Finding {
+        let (code, message) = (self.code, self.status.message.trim());
+        match code.as_u16() {
+            401 => Finding::new(Cause::Unauthorized, "the API server answered 401 Unauthorized"),
+            403 if !message.is_empty() => Finding::new(Cause::ReadForbidden, message),
+            400 if message.contains("unable to parse requirement") => {
+                Finding::new(Cause::BadSelector, message)
+            }
+            _ => {
+                let seen = format!("the API server answered {code} for {path}: {message}");
+                Finding::new(Cause::ApiUnavailable, seen)
+            }
+        }
+    }
+}
+
+pub(super) fn not_served(path: &str) -> Finding {
+    Finding::new(Cause::KindNotServed, format!("{path} is not served"))
+}
+
+pub(super) fn decode<T: DeserializeOwned>(path: &str, body: &[u8]) -> Result<T, Finding> {
+    serde_json::from_slice(body).map_err(|error| unreadable(path, &error))
+}
+
+/// The decoder's message can quote the body, so only its position is kept.
+pub(super) fn unreadable(path: &str, error: &serde_json::Error) -> Finding {
+    let at = error.column();
+    let seen = format!("the API server's answer for {path} cannot be read at column {at}");
+    Finding::new(Cause::ApiUnavailable, seen)
+}
+
+/// Folds a page of metrics into `T` without ever holding all of it.
+#[derive(Default)]
+pub(super) struct Lines<T> {
+    unfinished: Vec<u8>,
+    pub folded: T,
+}
+
+impl<T: for<'a> Extend<&'a str>> Write for Lines<T> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.unfinished.extend_from_slice(bytes);
+        if let Some(end) = self.unfinished.iter().rposition(|&byte| byte == b'\n') {
+            self.folded.extend(String::from_utf8_lossy(&self.unfinished[..end]).lines());
+            self.unfinished.drain(..=end);
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

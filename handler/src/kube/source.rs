@@ -1,0 +1,196 @@
+//! One thing that is read from the cluster, however many requirements rest on it.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures::stream::LocalBoxStream;
+use futures::{Stream, StreamExt, TryStreamExt};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::api::Api;
+use crate::model::{Cause, Finding};
+
+/// A failure stands this long, so that a crowd of readers does not meet it one after another.
+const FAILURE_LIFETIME: Duration = Duration::from_millis(400);
+/// How long a source is polled before its watch is tried again.
+const AFTER_FAILED_WATCH: Duration = Duration::from_secs(2);
+const AFTER_REFUSED_WATCH: Duration = Duration::from_secs(60);
+/// Polling keeps a server busy for one part in this many at most.
+const POLLING_DUTY: u32 = 5;
+
+/// How a source is kept up to date.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Upkeep {
+    /// Watched while something waits for it, or polled where it cannot be.
+    Watched,
+    /// Too costly to read twice: it is watched from the start, and its watch is trusted.
+    Indexed,
+    /// Nothing waits for it. It is read again when something that rests on it is.
+    LookedUp,
+    /// Its key names a revision.
+    Immutable,
+}
+
+trait Snapshot: Any {
+    fn equals(&self, other: &dyn Snapshot) -> bool;
+}
+
+impl<T: PartialEq + 'static> Snapshot for T {
+    fn equals(&self, other: &dyn Snapshot) -> bool {
+        (other as &dyn Any).downcast_ref() == Some(self)
+    }
+}
+
+type Value = Result<Rc<dyn Snapshot>, Finding>;
+type Values = LocalBoxStream<'static, Value>;
+
+pub struct Source {
+    pub upkeep: Upkeep,
+    open: Box<dyn Fn(&Rc<Api>) -> Values>,
+    reading: Mutex<()>,
+    value: RefCell<Option<Value>>,
+    version: Cell<u64>,
+    /// When the last read began and ended.
+    last_read: Cell<Option<(Instant, Instant)>>,
+    /// The rest of the stream that gave the value. It is a watch only once it is polled.
+    updates: RefCell<Option<Values>>,
+    is_watching: Cell<bool>,
+    watch_after: Cell<Instant>,
+}
+
+impl Source {
+    /// `open` gives a stream of the present value and then, if it can be watched, of each change.
+    pub(super) fn new<T, S>(upkeep: Upkeep, open: impl Fn(&Rc<Api>) -> S + 'static) -> Self
+    where
+        T: PartialEq + 'static,
+        S: Stream<Item = Result<T, Finding>> + 'static,
+    {
+        let erase = |value: T| Rc::new(value) as Rc<dyn Snapshot>;
+        Self {
+            upkeep,
+            open: Box::new(move |api| open(api).map_ok(erase).boxed_local()),
+            reading: Mutex::default(),
+            value: RefCell::default(),
+            version: Cell::default(),
+            last_read: Cell::default(),
+            updates: RefCell::default(),
+            is_watching: Cell::default(),
+            watch_after: Cell::new(Instant::now()),
+        }
+    }
+
+    /// Changes whenever the value does.
+    pub fn version(&self) -> u64 {
+        self.version.get()
+    }
+
+    /// Whether the value is at least as new as `cutoff`.
+    pub fn is_fresh(&self, cutoff: Instant) -> bool {
+        self.known_at().is_some_and(|at| at >= cutoff || self.upkeep == Upkeep::Immutable)
+    }
+
+    pub(super) fn read_at(&self) -> Option<Instant> {
+        self.last_read.get().map(|(began, _)| began)
+    }
+
+    /// The value is at least as new as this.
+    pub(super) fn known_at(&self) -> Option<Instant> {
+        let is_trusted = self.upkeep == Upkeep::Indexed && self.is_watching.get();
+        self.read_at().map(|at| if is_trusted { Instant::now() } else { at })
+    }
+
+    /// Whether a retry should read it again, if it takes values that are `max_age` old.
+    pub(super) fn needs_polling(&self, max_age: Duration) -> bool {
+        let is_old = |(began, ended): (Instant, Instant)| {
+            began.elapsed() >= max_age.max((ended - began) * POLLING_DUTY)
+        };
+        self.upkeep != Upkeep::Immutable
+            && !self.is_watching.get()
+            && self.last_read.get().is_some_and(is_old)
+    }
+
+    pub(super) fn was_refused_within(&self, period: Duration) -> bool {
+        matches!(&*self.value.borrow(), Some(Err(finding)) if finding.cause == Cause::ReadForbidden)
+            && self.read_at().is_some_and(|at| at.elapsed() < period)
+    }
+
+    /// Reads, if there is no value or `is_stale`. Says whether that took a request.
+    pub async fn refresh(&self, api: &Rc<Api>, is_stale: impl FnOnce(&Self) -> bool) -> bool {
+        let _reading = self.reading.lock().await;
+        let is_due = match (&*self.value.borrow(), self.last_read.get()) {
+            (Some(Ok(_)), _) => is_stale(self),
+            (Some(Err(_)), Some((_, ended))) => ended.elapsed() >= FAILURE_LIFETIME,
+            _ => true,
+        };
+        if is_due {
+            let (began, mut values) = (Instant::now(), (self.open)(api));
+            let value = values.next().await.unwrap_or_else(|| Err(unread()));
+            let is_watchable = value.is_ok() && values.size_hint().1 != Some(0);
+            self.updates.replace(is_watchable.then_some(values));
+            self.is_watching.set(false);
+            self.last_read.set(Some((began, Instant::now())));
+            self.store(value);
+        }
+        is_due
+    }
+
+    pub(super) fn value<T: 'static>(&self) -> Result<Rc<T>, Finding> {
+        let value: Rc<dyn Any> = self.value.borrow().clone().ok_or_else(unread)??;
+        value.downcast().map_err(|_| unread())
+    }
+
+    pub fn can_be_watched(&self) -> bool {
+        self.updates.borrow().is_some() && Instant::now() >= self.watch_after.get()
+    }
+
+    /// Runs the watch. It is ready when the value has changed or the watch has ended.
+    pub fn poll_watch(&self, context: &mut Context<'_>) -> Poll<()> {
+        if !self.can_be_watched() {
+            return Poll::Pending;
+        }
+        self.is_watching.set(true);
+        let version = self.version();
+        loop {
+            let next = self.updates.borrow_mut().as_mut().map(|it| it.poll_next_unpin(context));
+            let pause = match next {
+                Some(Poll::Ready(Some(Ok(value)))) => {
+                    self.store(Ok(value));
+                    continue;
+                }
+                Some(Poll::Pending) | None if self.version() == version => return Poll::Pending,
+                Some(Poll::Pending) | None => return Poll::Ready(()),
+                Some(Poll::Ready(Some(Err(finding)))) if finding.cause == Cause::ReadForbidden => {
+                    AFTER_REFUSED_WATCH
+                }
+                Some(Poll::Ready(_)) => AFTER_FAILED_WATCH,
+            };
+            self.stop_watching();
+            self.watch_after.set(Instant::now() + pause);
+            return Poll::Ready(());
+        }
+    }
+
+    pub fn stop_watching(&self) {
+        if self.is_watching.replace(false) {
+            self.updates.take();
+        }
+    }
+
+    fn store(&self, value: Value) {
+        let is_same = match (&*self.value.borrow(), &value) {
+            (Some(Ok(old)), Ok(new)) => (**old).equals(&**new),
+            (Some(Err(old)), Err(new)) => old == new,
+            _ => false,
+        };
+        self.version.set(self.version() + u64::from(!is_same));
+        self.value.replace(Some(value));
+    }
+}
+
+fn unread() -> Finding {
+    Finding::new(Cause::NoAnswer, "the API server had not answered")
+}

@@ -1,0 +1,105 @@
+//! What can be read about a backend before it is called: its Service, endpoints and rollout.
+
+use std::rc::Rc;
+
+use crate::kube::Reader;
+use crate::model::{Cause, Finding, count};
+use crate::rules::admission::{Backend, ServicePort};
+use crate::rules::endpoints::{Endpoints, Service};
+use crate::rules::fault;
+use crate::rules::rollout::Workload;
+
+/// A Service port with someone behind it.
+pub struct BackendHealth {
+    pub endpoints: Endpoints,
+    pub target: ServicePort,
+    service: Rc<Service>,
+}
+
+impl BackendHealth {
+    /// Fails if nobody can answer. `None` for a URL or an ExternalName, which have no endpoints.
+    pub async fn read(
+        reader: &Reader,
+        target: Option<&ServicePort>,
+    ) -> Result<Option<Self>, Finding> {
+        let Some(target @ ServicePort { namespace, name, port }) = target else { return Ok(None) };
+        let (service, slices) =
+            futures::try_join!(reader.service(namespace, name), reader.slices(namespace, name))?;
+
+        let missing = |what: &str| Finding::new(Cause::ServiceMissing, format!("{target} {what}"));
+        let service = service.ok_or_else(|| missing("does not exist"))?;
+        if service.is_external_name {
+            return Ok(None);
+        }
+        let port_name = service.port_name(*port).ok_or_else(|| {
+            missing(&format!("has no port {port}"))
+                .with_fix("Name one of the Service's ports in the configuration")
+        })?;
+        let endpoints = Endpoints::on_port(slices.iter().map(|slice| &**slice), port_name);
+        if endpoints.ready.is_empty() {
+            let seen = format!("{target} has no ready endpoint on port {port}");
+            let finding = Finding::new(Cause::NoEndpoints, seen);
+            return Err(with_pods(reader, namespace, &service.selector, finding).await);
+        }
+        Ok(Some(Self { endpoints, target: target.clone(), service }))
+    }
+
+    pub async fn workloads(&self, reader: &Reader) -> Result<Vec<Rc<Workload>>, Finding> {
+        let mut workloads = reader.workloads(&self.target.namespace).await?;
+        workloads.retain(|workload| self.service.selects(workload));
+        Ok(workloads)
+    }
+
+    pub fn terminating(&self) -> Option<Finding> {
+        let (target, leaving) = (&self.target, self.endpoints.terminating);
+        let seen = format!("{target} has {} terminating", count(leaving, "endpoint"));
+        (leaving > 0).then(|| Finding::new(Cause::EndpointTerminating, seen))
+    }
+}
+
+/// With no probe to go by, whoever answers now must not be about to leave.
+pub async fn settled(reader: &Reader, target: Option<&ServicePort>) -> Result<(), Finding> {
+    let Some(health) = BackendHealth::read(reader, target).await? else { return Ok(()) };
+    for workload in health.workloads(reader).await? {
+        rolled_out(reader, &workload).await?;
+    }
+    health.terminating().map_or(Ok(()), Err)
+}
+
+/// Explains a call that the API server could not make.
+pub async fn why_unreachable(
+    reader: &Reader,
+    callee: &str,
+    error: &str,
+    backend: &Backend,
+) -> Finding {
+    match BackendHealth::read(reader, backend.service()).await {
+        Ok(health) => {
+            fault::diagnose(callee, error, backend, health.as_ref().map(|it| &it.endpoints))
+        }
+        Err(finding) if finding.cause.is_blindness() => {
+            fault::diagnose(callee, error, backend, None)
+        }
+        Err(finding) => cannot_be_called(callee, finding),
+    }
+}
+
+pub fn cannot_be_called(callee: &str, why: Finding) -> Finding {
+    why.reworded(|seen| format!("{callee} cannot be called: {seen}"))
+}
+
+/// The rollout, with the reason from its Pods if it is stuck.
+pub async fn rolled_out(reader: &Reader, workload: &Workload) -> Result<(), Finding> {
+    let Err(finding) = workload.rolled_out() else { return Ok(()) };
+    Err(with_pods(reader, &workload.namespace, &workload.selector, finding).await)
+}
+
+async fn with_pods(reader: &Reader, namespace: &str, selector: &str, finding: Finding) -> Finding {
+    if selector.is_empty() {
+        return finding;
+    }
+    match reader.stuck_pod(namespace, selector).await {
+        Some(stuck) => stuck.reworded(|why| format!("{}: {why}", finding.observation())),
+        None => finding,
+    }
+}

@@ -1,0 +1,127 @@
+//! Reads an API server's webhook counters before and after the probes that it takes.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::prober::Prober;
+use crate::kube::{Server, Servers};
+use crate::model::{Cause, Finding, GracePeriod, Unproven};
+use crate::rules::admission::{Coverage, Hook};
+use crate::rules::counters::{Activity, Counters};
+use crate::rules::fault;
+
+/// Rendering `/metrics` is costly, so one reading serves as the start of the next.
+const READING_LIFETIME: Duration = Duration::from_secs(2);
+
+/// What a server counted while some probes were out.
+pub struct CounterDelta {
+    before: Rc<Counters>,
+    after: Rc<Counters>,
+}
+
+impl CounterDelta {
+    pub fn activity_of(&self, hook: &Hook) -> Activity {
+        self.after.activity_since(&self.before, hook)
+    }
+}
+
+/// The error says why there are no counters to be had.
+pub type Counted = Result<CounterDelta, Finding>;
+
+impl Prober {
+    /// Runs `probes`, which go through `server`, whether or not its counters may be read.
+    pub async fn counted<T>(
+        &self,
+        servers: &Servers,
+        server: &Server,
+        probes: impl Future<Output = T>,
+    ) -> Result<(T, Counted), Finding> {
+        let known = self.history.counters.borrow_mut().remove(&server.id);
+        let before = match (&servers.indistinct, known) {
+            (Some(why), _) => Err(why.clone()),
+            (_, Some((at, reading))) if at.elapsed() < READING_LIFETIME => Ok(reading),
+            _ => self.read_counters(server).await,
+        };
+        let before = match before {
+            Err(finding) => return Ok((probes.await, Err(unreadable(finding)?))),
+            Ok(before) => before,
+        };
+        let (answers, after) = (probes.await, self.read_counters(server).await?);
+        let reading = (Instant::now(), Rc::clone(&after));
+        self.history.counters.borrow_mut().insert(server.id.clone(), reading);
+        Ok((answers, Ok(CounterDelta { before, after })))
+    }
+
+    async fn read_counters(&self, server: &Server) -> Result<Rc<Counters>, Finding> {
+        self.count_request();
+        server.connection.metrics("/metrics").await.map(Rc::new)
+    }
+}
+
+/// The counters are part of the probe, so being refused them lowers the evidence and no more.
+fn unreadable(finding: Finding) -> Result<Finding, Finding> {
+    match finding.cause {
+        Cause::ProbeForbidden => Ok(finding),
+        Cause::ReadForbidden => {
+            let seen = format!(
+                "only the API server's counters could prove that it was called: {}",
+                finding.observation()
+            );
+            Ok(Finding::new(Cause::ProbeForbidden, seen).with_fix(
+                "For proof, allow get on the non-resource URLs /metrics and /metrics/slis",
+            ))
+        }
+        _ => Err(finding),
+    }
+}
+
+/// What the counters mean for a webhook. Failing open is an error; not being called is unproven.
+pub fn judge(
+    hook: &Hook,
+    coverage: Coverage,
+    activity: Activity,
+) -> Result<Option<Unproven>, Finding> {
+    let callee = format!("webhook {}", hook.name);
+    match (activity, coverage) {
+        (Activity::Answered, _) => Ok(None),
+        (Activity::FailedOpen, _) if hook.backend.lacks_ca() => {
+            Err(fault::ca_missing(&callee).reworded(|seen| format!("{seen}, so it fails open")))
+        }
+        (Activity::FailedOpen, _) => {
+            let seen = format!(
+                "{callee} fails open: an API server could not call it, and admitted the dry run anyway"
+            );
+            Err(Finding::new(Cause::FailsOpen, seen))
+        }
+        (Activity::NotCalled, Coverage::Unsure) => {
+            let why = if hook.has_conditions {
+                "its matchConditions"
+            } else {
+                "labels that change during admission"
+            };
+            let seen = format!(
+                "{callee} was not seen to be called, and {why} leave the gate unsure whether it should be"
+            );
+            Ok(Some(Finding::new(Cause::MatchUnsure, seen).tolerated(GracePeriod::None)))
+        }
+        (Activity::NotCalled, _) => {
+            let seen =
+                format!("an API server's counters show no call to {callee}, which can fail open");
+            Ok(Some(Finding::new(Cause::FailsOpen, seen).tolerated(GracePeriod::Full)))
+        }
+    }
+}
+
+/// What is left unproven when the counters cannot be read.
+pub fn uncounted(hook: &Hook, refused: Finding) -> Unproven {
+    let name = &hook.name;
+    if hook.fails_open && hook.backend.service().is_some() && hook.backend.lacks_ca() {
+        return fault::ca_missing(&format!("webhook {name}")).tolerated(GracePeriod::Full);
+    }
+    let why = if hook.fails_open { "can fail open" } else { "has matchConditions" };
+    refused
+        .reworded(|seen| format!("webhook {name} {why}, and {seen}"))
+        .tolerated(GracePeriod::Access)
+}

@@ -1,0 +1,65 @@
+//! What one requirement has learned from its earlier probes.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use tokio::time::Instant;
+
+use super::choice::Probe;
+use super::route::Route;
+use crate::kube::DryRun;
+use crate::model::{Cause, Finding};
+use crate::rules::counters::Counters;
+
+#[derive(Default)]
+pub struct History {
+    /// A server failed after it had succeeded, and no long run of successes has followed.
+    pub(super) has_flapped: Cell<bool>,
+    pub(super) passed_on: RefCell<HashSet<String>>,
+    pub(super) last_failure: RefCell<Option<FailedRound>>,
+    /// By server, with when it was read.
+    pub(super) counters: RefCell<HashMap<String, (Instant, Rc<Counters>)>>,
+    pub(super) chosen: RefCell<Vec<(Route, Chosen)>>,
+    pub(super) pod: RefCell<Option<DryRun>>,
+    /// These two are for an object of a manifest.
+    pub was_admitted: Cell<bool>,
+    pub distrust: Cell<Distrust>,
+    /// What to report if the time ends while a probe is out.
+    pub silence: RefCell<Option<Finding>>,
+}
+
+impl History {
+    /// For a wait that began in another invocation, where anything may have flapped.
+    pub fn resumed() -> Self {
+        Self { has_flapped: Cell::new(true), ..Self::default() }
+    }
+}
+
+/// The probe that gets to a route's backend, so that the search for one is not repeated.
+#[derive(Clone)]
+pub(super) struct Chosen {
+    pub probe: Rc<Probe>,
+    /// It gets past the webhook whether or not that answers.
+    pub needs_counters: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct FailedRound {
+    pub server: String,
+    pub cause: Cause,
+    pub failed: usize,
+    pub sent: usize,
+    pub at: Instant,
+}
+
+/// What it takes to believe that an object which was refused is now admitted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Distrust {
+    #[default]
+    None,
+    /// One API server's cache may be behind.
+    EveryServer,
+    /// One of a webhook's Pods may be, or it fails now and then.
+    LongRun,
+}

@@ -1,0 +1,187 @@
+//! Sends a requirement's probes: how many, and to which API servers.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::time::Instant;
+
+use super::history::{FailedRound, History};
+use crate::kube::{Connection, DryRun, Reader, Server, Servers};
+use crate::model::{Cause, Finding};
+use crate::rules::answer::Answer;
+
+/// Some webhooks fail one call in seven, so a hold takes 20 samples, in this many rounds.
+pub const HOLD_ROUNDS: u32 = 4;
+const PROBES_IN_HOLD_ROUND: usize = 5;
+const LONG_RUN: usize = 30;
+/// A call may land on any endpoint. This many for each miss a bad one a few times in 100,000.
+const PROBES_FOR_EACH_ENDPOINT: usize = 10;
+const MOST_PROBES: usize = 60;
+const SPOT_CHECKS: usize = 3;
+/// While one server keeps failing, the others are asked only this often, to say how many fail.
+const TALLY_LIFETIME: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Copy)]
+pub enum Sampling {
+    /// Every server, often enough for this many endpoints, and again during a hold.
+    Thorough { endpoints: usize, needs_long_run: bool },
+    /// Once on each of a few servers, for a backend that is proven by another path.
+    Spot,
+}
+
+impl Sampling {
+    pub fn of(endpoints: usize) -> Self {
+        Self::Thorough { endpoints, needs_long_run: false }
+    }
+}
+
+pub struct Prober {
+    pub reader: Reader,
+    pub history: Rc<History>,
+    is_hold_round: bool,
+    requests: Cell<u32>,
+    is_sampled: Cell<bool>,
+}
+
+/// `count` of these at once, so that an API server opens as many connections to a webhook.
+pub async fn repeat<T>(count: usize, probe: impl AsyncFn() -> T) -> Vec<T> {
+    join_all((0..count).map(|_| probe())).await
+}
+
+impl Prober {
+    pub fn new(reader: Reader, history: Rc<History>, is_hold_round: bool) -> Self {
+        Self {
+            reader,
+            history,
+            is_hold_round,
+            requests: Cell::default(),
+            is_sampled: Cell::default(),
+        }
+    }
+
+    /// The requests whose answers no watch can foretell.
+    pub fn requests(&self) -> u32 {
+        self.requests.get()
+    }
+
+    /// Whether a hold should ask again and again.
+    pub fn is_sampled(&self) -> bool {
+        self.is_sampled.get()
+    }
+
+    pub fn count_request(&self) {
+        self.requests.set(self.requests.get() + 1);
+    }
+
+    pub async fn dry_run(&self, through: &Connection, write: &DryRun) -> Result<Answer, Finding> {
+        self.count_request();
+        through.dry_run(write).await
+    }
+
+    /// Demands that every probe succeeds. `probe` sends so many through one of the servers.
+    pub async fn on_every_server<T>(
+        &self,
+        sampling: Sampling,
+        probe: impl AsyncFn(&Servers, &Server, usize) -> Vec<Result<T, Finding>>,
+    ) -> Result<Vec<T>, Finding> {
+        let servers = self.reader.servers().await?;
+        match self.round(&servers, sampling, &probe).await {
+            // A server that has left says nothing of the backend, and the next census finds its heir.
+            Err(finding) if finding.cause.is_blindness() && servers.has_lost_one() => {
+                self.round(&*self.reader.servers().await?, sampling, &probe).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn round<T>(
+        &self,
+        servers: &Servers,
+        sampling: Sampling,
+        probe: &impl AsyncFn(&Servers, &Server, usize) -> Vec<Result<T, Finding>>,
+    ) -> Result<Vec<T>, Finding> {
+        let history = &self.history;
+        let last =
+            history.last_failure.borrow().clone().filter(|it| it.at.elapsed() < TALLY_LIFETIME);
+        if let Some(last) = last
+            && let Some(server) = servers.all.iter().find(|server| server.id == last.server)
+            && let Some(Err(finding)) = probe(servers, server, 1).await.pop()
+        {
+            return Err(last.describe(finding));
+        }
+
+        let (chosen, each) = match sampling {
+            Sampling::Spot => (&servers.all[..servers.all.len().min(SPOT_CHECKS)], 1),
+            Sampling::Thorough { endpoints, needs_long_run } => {
+                self.is_sampled.set(true);
+                let is_unproven = needs_long_run && history.passed_on.borrow().is_empty();
+                history.has_flapped.set(history.has_flapped.get() || is_unproven);
+                (&servers.all[..], self.probes_for(endpoints).div_ceil(servers.all.len().max(1)))
+            }
+        };
+        let answers = join_all(chosen.iter().map(|server| probe(servers, server, each))).await;
+
+        let (mut passed, mut failed) = (Vec::new(), Vec::new());
+        for (server, answers) in chosen.iter().zip(answers) {
+            for answer in answers {
+                match answer {
+                    Ok(answer) => {
+                        history.passed_on.borrow_mut().insert(server.id.clone());
+                        passed.push(answer);
+                    }
+                    Err(finding) => failed.push((server, finding)),
+                }
+            }
+        }
+        history.last_failure.take();
+        let had_flapped = history.has_flapped.take();
+        let Some((_, any)) = failed.first().cloned() else { return Ok(passed) };
+
+        failed.retain(|(_, finding)| !finding.cause.is_blindness());
+        let had_passed =
+            |(server, _): &(&Server, _)| history.passed_on.borrow().contains(&server.id);
+        history.has_flapped.set(had_flapped || failed.iter().any(had_passed));
+        let (server, finding) = failed.first().ok_or(any)?;
+        let round = FailedRound {
+            server: server.id.clone(),
+            cause: finding.cause,
+            failed: failed.len(),
+            sent: failed.len() + passed.len(),
+            at: Instant::now(),
+        };
+        history.last_failure.replace(Some(round.clone()));
+        Err(round.describe(finding.clone()))
+    }
+
+    fn probes_for(&self, endpoints: usize) -> usize {
+        let wants = [
+            (endpoints > 1, MOST_PROBES.min(endpoints * PROBES_FOR_EACH_ENDPOINT)),
+            (self.is_hold_round, PROBES_IN_HOLD_ROUND),
+            (self.history.has_flapped.get(), LONG_RUN),
+        ];
+        wants
+            .into_iter()
+            .filter(|(applies, _)| *applies)
+            .fold(1, |most, (_, probes)| most.max(probes))
+    }
+}
+
+impl FailedRound {
+    fn describe(&self, finding: Finding) -> Finding {
+        let Self { failed, sent, .. } = self;
+        if finding.cause != self.cause || failed == sent {
+            return finding;
+        }
+        let finding = finding.reworded(|seen| {
+            format!("{seen}; {failed} of {sent} probes failed, so only some API servers or Pods are affected")
+        });
+        match finding.cause {
+            Cause::ConnectionRefused | Cause::PortBlocked => finding.with_fix(
+                "Check that every API server's subnet can reach the pods, and that each ready Pod is listening",
+            ),
+            _ => finding,
+        }
+    }
+}

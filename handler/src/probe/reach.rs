@@ -1,0 +1,99 @@
+//! What the answer to a probe says about the route that it was meant for.
+
+use std::rc::Rc;
+
+use super::choice::Probe;
+use super::route::Route;
+use crate::rules::admission::{Coverage, Hook};
+use crate::rules::answer::{Answer, Refusal, Stage};
+use crate::rules::{labels, mutation};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reach {
+    /// The backend was called and it replied.
+    Answered,
+    /// The request got past the webhook, which may have been skipped or have failed open.
+    Passed { coverage: Coverage, is_marked: bool },
+    /// The API server could not call the backend.
+    Broken(Refusal),
+    /// Somebody else's webhook ended the request.
+    Blocked(Refusal),
+    /// The request ended before it came to the backend.
+    Short(Refusal),
+}
+
+impl Route {
+    /// `hooks` are all of the cluster's.
+    pub(super) fn reach(&self, probe: &Probe, answer: Answer, hooks: &[Rc<Hook>]) -> Reach {
+        let covering = || hooks.iter().filter(|hook| hook.covers(&probe.request) != Coverage::No);
+        // Names need only be unique within a configuration, so one name can mean several webhooks.
+        let named = |name: &str| covering().filter(|hook| hook.name == name).collect::<Vec<_>>();
+        let is_ours = |hook: &&Rc<Hook>| hook.backend == *self.backend();
+
+        if let Answer::Refused(refusal) = &answer
+            && let Stage::CallFailed { hook } = &refusal.stage
+            && named(hook).iter().any(is_ours)
+        {
+            return Reach::Broken(refusal.clone());
+        }
+        let Self::Admission(hook) = self else {
+            return match answer {
+                Answer::Accepted(_) => Reach::Answered,
+                Answer::Exists => short("an object of the probe's name exists"),
+                Answer::Refused(refusal) if refusal.stage == Stage::Conversion => {
+                    Reach::Broken(refusal)
+                }
+                Answer::Refused(refusal) => stopped(refusal),
+            };
+        };
+
+        let got_past = |coverage, is_marked| match coverage {
+            Coverage::No => short("another webhook changed the probe's labels"),
+            Coverage::Certain if !hook.fails_open => Reach::Answered,
+            coverage => Reach::Passed { coverage, is_marked },
+        };
+        let refusal = match answer {
+            Answer::Refused(refusal) => refusal,
+            Answer::Exists => return got_past(hook.covers(&probe.request), false),
+            Answer::Accepted(object) => {
+                let is_sole_mutator =
+                    hook.mutating && covering().filter(|h| h.mutating).count() == 1;
+                let is_marked = (probe.created.as_ref()).is_some_and(|sent| {
+                    mutation::is_visible(sent, &object, probe.definition.as_deref())
+                });
+                return got_past(
+                    hook.covered(&probe.request, &labels::of(&object)),
+                    is_sole_mutator && is_marked,
+                );
+            }
+        };
+        let came_later = match &refusal.stage {
+            Stage::Quota => true,
+            Stage::Schema => hook.mutating,
+            Stage::Denied { hook: name } | Stage::CallFailed { hook: name } => {
+                let named = named(name);
+                if !named.is_empty() && named.iter().all(is_ours) {
+                    return Reach::Answered;
+                }
+                hook.mutating
+                    && !named.is_empty()
+                    && named.iter().all(|h| !h.mutating || is_ours(h))
+            }
+            _ => false,
+        };
+        if came_later { got_past(hook.covers(&probe.request), false) } else { stopped(refusal) }
+    }
+}
+
+fn stopped(refusal: Refusal) -> Reach {
+    match refusal.stage {
+        Stage::Denied { .. } | Stage::CallFailed { .. } | Stage::Conversion => {
+            Reach::Blocked(refusal)
+        }
+        _ => Reach::Short(refusal),
+    }
+}
+
+fn short(why: &str) -> Reach {
+    Reach::Short(Refusal { stage: Stage::Policy, message: why.to_owned() })
+}

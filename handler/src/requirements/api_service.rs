@@ -1,0 +1,80 @@
+//! An aggregated API is available, and answers through every API server.
+
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+
+use serde::de::IgnoredAny;
+
+use super::context::{Context, Requirement};
+use super::rollout::EndpointsSettled;
+use crate::kube::{Form, Path, Server};
+use crate::model::{Cause, Evaluation, GracePeriod, Proof};
+use crate::probe::backend::{self, BackendHealth};
+use crate::probe::{Sampling, repeat};
+use crate::rules::aggregation::ApiService;
+use crate::rules::endpoints::Endpoints;
+
+pub struct ApiServiceReady(pub Rc<ApiService>);
+
+impl Hash for ApiServiceReady {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.0.metadata.name, &self.0.service, self.0.available().err().map(|it| it.to_string()))
+            .hash(state);
+    }
+}
+
+impl Requirement for ApiServiceReady {
+    async fn evaluate(&self, context: &Context) -> Evaluation {
+        // The census is taken while the gate would be waiting anyway.
+        let (health, _) = futures::join!(
+            BackendHealth::read(context.reader(), self.0.service.as_ref()),
+            context.reader().servers(),
+        );
+        let (endpoints, target) = health?.map(|it| (it.endpoints, it.target)).unzip();
+        self.0.available()?;
+        context.require(ApiServiceAnswers { registered: Self(Rc::clone(&self.0)), endpoints });
+        target.into_iter().for_each(|target| context.require(EndpointsSettled(target)));
+        Ok(Proof::default())
+    }
+}
+
+#[derive(Hash)]
+struct ApiServiceAnswers {
+    registered: ApiServiceReady,
+    endpoints: Option<Endpoints>,
+}
+
+impl Requirement for ApiServiceAnswers {
+    async fn evaluate(&self, context: &Context) -> Evaluation {
+        let (ApiServiceReady(registered), prober) = (&self.registered, &context.prober);
+        let path = Path::group_version(&registered.api_version());
+        let through = async |_: &_, server: &Server, count| {
+            repeat(count, async || {
+                prober.count_request();
+                match server.connection.get::<IgnoredAny>(&path, Form::Whole).await {
+                    Ok(Some(_)) => Ok(()),
+                    Ok(None) => {
+                        Err(registered.does_not_answer("its discovery document is not found"))
+                    }
+                    Err(finding) if finding.cause == Cause::ApiUnavailable => {
+                        Err(registered.does_not_answer(finding.observation()))
+                    }
+                    Err(finding) => Err(finding),
+                }
+            })
+            .await
+        };
+        let endpoints = self.endpoints.as_ref().map_or(1, |endpoints| endpoints.ready.len());
+        match prober.on_every_server(Sampling::of(endpoints), through).await {
+            Ok(_) => {
+                let name = &registered.metadata.name;
+                Ok(Proof::of(format!("APIService {name} answered through every API server")))
+            }
+            Err(finding) if finding.cause == Cause::ReadForbidden => {
+                backend::settled(context.reader(), registered.service.as_ref()).await?;
+                Ok(finding.with_cause(Cause::ProbeForbidden).tolerated(GracePeriod::Access).into())
+            }
+            Err(finding) => Err(finding),
+        }
+    }
+}

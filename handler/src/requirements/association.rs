@@ -1,0 +1,51 @@
+//! EKS has a Pod Identity association for an account, and that has taken effect.
+
+use super::agent::AgentRuns;
+use super::context::{Context, Requirement};
+use super::injected::{Identity, Injected};
+use crate::model::{Cause, Evaluation, Finding, Proof};
+
+/// EKS's quota is far smaller than an API server's, and the whole account shares it.
+const WEIGHT_OF_A_LOOKUP: u32 = 2;
+
+#[derive(Hash)]
+pub struct Associated {
+    pub namespace: String,
+    pub account: String,
+    /// The role, or target role, that it must name.
+    pub role: Option<String>,
+}
+
+impl Requirement for Associated {
+    async fn evaluate(&self, context: &Context) -> Evaluation {
+        let Self { namespace, account, role } = self;
+        let missing = || {
+            let seen = format!("EKS has no Pod Identity association for {namespace}/{account}");
+            Finding::new(Cause::NoAssociation, seen)
+        };
+        let (eks, cluster) = context.eks.as_ref().ok_or_else(missing)?;
+        (0..WEIGHT_OF_A_LOOKUP).for_each(|_| context.prober.count_request());
+        // The census is taken while the gate would be waiting anyway.
+        let (found, _) =
+            futures::join!(eks.association(namespace, account), context.reader().servers());
+        let association = found?.ok_or_else(missing)?;
+        if let Some(wanted) = role
+            && association.role != *wanted
+            && association.target_role.as_ref() != Some(wanted)
+        {
+            let seen = format!("the association names {}, not {wanted}", association.role);
+            return Err(Finding::new(Cause::WrongRole, seen));
+        }
+
+        if !cluster.auto_mode {
+            context.require(AgentRuns { association: association.clone() });
+        }
+        let (namespace, account) = (namespace.clone(), account.clone());
+        context.require(Injected {
+            namespace,
+            account,
+            identity: Identity::PodIdentity(association),
+        });
+        Ok(Proof::default())
+    }
+}

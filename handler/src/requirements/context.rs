@@ -1,0 +1,80 @@
+//! What a requirement is, and what it is given to work with.
+
+use std::any::type_name;
+use std::cell::RefCell;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
+
+use futures::future::LocalBoxFuture;
+
+use crate::aws::Eks;
+use crate::kube::Reader;
+use crate::model::Evaluation;
+use crate::probe::Prober;
+use crate::rules::eks::Description;
+
+/// One small fact. Its hash is its key, and must take in its whole subject: when that changes, it
+/// is another fact, with a new hold and a new grace period.
+///
+/// One that only reads is evaluated again whenever what it read changes. One that sends a probe is
+/// retried until it passes, and then stands until the gate is about to open.
+pub trait Requirement: Hash + 'static {
+    async fn evaluate(&self, context: &Context) -> Evaluation;
+}
+
+pub type Key = u64;
+
+/// A requirement of any type.
+#[derive(Clone)]
+pub struct Required {
+    pub key: Key,
+    requirement: Rc<dyn AnyRequirement>,
+}
+
+trait AnyRequirement {
+    fn evaluate<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, Evaluation>;
+}
+
+impl<R: Requirement> AnyRequirement for R {
+    fn evaluate<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, Evaluation> {
+        Box::pin(Requirement::evaluate(self, context))
+    }
+}
+
+impl Required {
+    pub fn new<R: Requirement>(requirement: R) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (type_name::<R>(), &requirement).hash(&mut hasher);
+        Self { key: hasher.finish(), requirement: Rc::new(requirement) }
+    }
+
+    pub async fn evaluate(&self, context: &Context) -> Evaluation {
+        self.requirement.evaluate(context).await
+    }
+}
+
+/// One evaluation's view of the world. A check can read and require, but cannot send.
+pub struct Context {
+    pub(super) prober: Prober,
+    pub(super) eks: Option<(Rc<Eks>, Rc<Description>)>,
+    required: RefCell<Vec<Required>>,
+}
+
+impl Context {
+    pub fn new(prober: Prober, eks: Option<(Rc<Eks>, Rc<Description>)>) -> Self {
+        Self { prober, eks, required: RefCell::default() }
+    }
+
+    pub fn reader(&self) -> &Reader {
+        &self.prober.reader
+    }
+
+    /// Where several are not ready, a report names the one that was required first.
+    pub fn require(&self, requirement: impl Requirement) {
+        self.required.borrow_mut().push(Required::new(requirement));
+    }
+
+    pub fn finish(self) -> (Prober, Vec<Required>) {
+        (self.prober, self.required.into_inner())
+    }
+}

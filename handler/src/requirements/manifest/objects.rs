@@ -1,0 +1,85 @@
+//! A manifest as a whole: what its objects share, and what they bring for each other.
+
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use crate::input::manifest::{Object, Objects};
+use crate::probe::ProbeOptions;
+use crate::rules::kinds::{GroupResource, Served, guess_resource, split_api_version};
+use crate::rules::text;
+
+pub struct Manifest {
+    pub(super) objects: Rc<Objects>,
+    /// For objects that name none.
+    namespace: String,
+    digest: u64,
+    /// The positions of its CRDs and Namespaces, which every other object looks for.
+    pub(super) foundations: Vec<usize>,
+}
+
+impl Hash for Manifest {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.digest, &self.namespace).hash(state);
+    }
+}
+
+fn is_crd(object: &Object) -> bool {
+    object.is("apiextensions.k8s.io", "CustomResourceDefinition")
+}
+
+impl Manifest {
+    pub fn new(objects: Rc<Objects>, namespace: &str) -> Self {
+        let mut hasher = DefaultHasher::new();
+        objects.0.iter().for_each(|object| object.body.hash(&mut hasher));
+        let positions = objects.0.iter().enumerate();
+        let foundations = positions.filter(|(_, it)| is_crd(it) || it.is("", "Namespace"));
+        let foundations = foundations.map(|(index, _)| index).collect();
+        Self { objects, namespace: namespace.to_owned(), digest: hasher.finish(), foundations }
+    }
+
+    pub fn objects(&self) -> &[Object] {
+        &self.objects.0
+    }
+
+    pub(super) fn foundations(&self) -> impl Iterator<Item = &Object> {
+        self.foundations.iter().map(|&index| &self.objects()[index])
+    }
+
+    pub(super) fn namespace_of<'a>(&'a self, object: &'a Object) -> &'a str {
+        object.namespace.as_deref().unwrap_or(&self.namespace)
+    }
+
+    /// The CRD in this same manifest that defines the object's kind.
+    pub(super) fn crd_for(&self, object: &Object) -> Option<&Value> {
+        self.foundations().filter(|it| is_crd(it)).map(|crd| &crd.body).find(|crd| {
+            crd["spec"]["group"] == object.group() && crd["spec"]["names"]["kind"] == *object.kind
+        })
+    }
+
+    /// The object's resource as that CRD will serve it.
+    pub fn defined_here(&self, object: &Object) -> Option<Served> {
+        let (group, version) = split_api_version(&object.api_version);
+        let spec = &self.crd_for(object)?["spec"];
+        Some(Served {
+            resource: GroupResource::new(group, text(&spec["names"]["plural"])),
+            version: version.to_owned(),
+            kind: object.kind.to_string(),
+            namespaced: spec["scope"] != "Cluster",
+            has_status: false,
+            verbs: Vec::new(),
+        })
+    }
+
+    /// A webhook that no object can be sent to is probed with the manifest's kinds first, since
+    /// those are the ones that the gate has access to.
+    pub(super) fn probe_options(&self) -> ProbeOptions {
+        let kinds: BTreeSet<_> =
+            self.objects().iter().map(|it| (&it.api_version, &it.kind)).collect();
+        let resources =
+            kinds.into_iter().map(|(api_version, kind)| guess_resource(api_version, kind));
+        ProbeOptions { resources: resources.collect(), strict: false, unnamed: true }
+    }
+}

@@ -1,0 +1,25 @@
+//! One file for each fact that a check can wait for. Two checks that need one fact share it.
+
+mod agent;
+mod api_service;
+mod association;
+mod context;
+mod injected;
+mod manifest;
+mod passes;
+mod rollout;
+mod served;
+mod token;
+mod webhook;
+
+pub use agent::AGENTS;
+pub use api_service::ApiServiceReady;
+pub use association::Associated;
+pub use context::{Context, Key, Required, Requirement};
+pub use injected::{Identity, Injected};
+pub use manifest::{Admits, Manifest};
+pub use passes::{Passes, Test};
+pub use rollout::{Rollout, Unfinished};
+pub use served::{Listable, Served};
+pub use token::TokenIssued;
+pub use webhook::require_webhooks;

@@ -1,0 +1,60 @@
+//! A CRD's kind is served by every API server, and its objects can be read.
+
+use std::rc::Rc;
+
+use serde::de::IgnoredAny;
+
+use super::context::{Context, Requirement};
+use crate::kube::{Form, Path};
+use crate::model::{Cause, Evaluation, Finding, Proof};
+use crate::rules::crd::Definition;
+use crate::rules::kinds::api_version;
+
+#[derive(Hash)]
+pub struct Served {
+    pub definition: Rc<Definition>,
+    pub version: String,
+}
+
+impl Requirement for Served {
+    async fn evaluate(&self, context: &Context) -> Evaluation {
+        self.definition.established()?;
+        let resource = self.definition.resource();
+        let api_version = api_version(&resource.group, &self.version);
+        if context.reader().served_everywhere(&api_version).await?.contains(&resource.plural) {
+            return Ok(Proof::default());
+        }
+        let seen = format!("{resource} is not in the discovery of {api_version} yet");
+        Err(Finding::new(Cause::KindNotServed, seen))
+    }
+}
+
+/// A list in this version works, which takes a conversion of whatever is stored in another.
+#[derive(Hash)]
+pub struct Listable {
+    pub definition: Rc<Definition>,
+    pub version: String,
+}
+
+impl Requirement for Listable {
+    async fn evaluate(&self, context: &Context) -> Evaluation {
+        let (resource, version) = (self.definition.resource(), &self.version);
+        let objects =
+            Path::collection(&api_version(&resource.group, version), None, &resource.plural);
+        context.prober.count_request();
+        let connection = &context.reader().api.any_server;
+        match connection.list::<IgnoredAny>(&objects, Form::MetadataList, Some(1)).await {
+            Err(finding) if finding.cause == Cause::ApiUnavailable => {
+                let seen = format!(
+                    "CRD {resource} cannot be listed in {version}: {}",
+                    finding.observation()
+                );
+                Err(Finding::new(Cause::KindNotServed, seen)
+                    .with_fix("Check its conversion webhook"))
+            }
+            // Without the right to list them, discovery is all there is to go by.
+            Err(finding) if finding.cause != Cause::ReadForbidden => Err(finding),
+            _ => Ok(Proof::default()),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Admission and conversion webhooks answer: each backend through every API server, and each other
+//! path on it once.
+
+use std::collections::BTreeMap;
+
+use super::context::{Context, Requirement};
+use super::rollout::EndpointsSettled;
+use crate::model::{Cause, Evaluation, Finding, GracePeriod, Proof, Unproven, count};
+use crate::probe::backend::{self, BackendHealth};
+use crate::probe::{self, ProbeOptions, Route, Sampling, WebhookVerifier};
+use crate::rules::admission::Backend;
+use crate::rules::endpoints::Endpoints;
+use crate::rules::fault;
+
+pub fn require_webhooks(context: &Context, routes: Vec<Route>, options: &ProbeOptions) {
+    let mut backends: BTreeMap<Backend, Vec<Route>> = BTreeMap::new();
+    for route in routes {
+        let routes = backends.entry(route.backend().clone()).or_default();
+        if !routes.contains(&route) {
+            routes.push(route);
+        }
+    }
+    for (backend, mut routes) in backends {
+        routes.sort_by_key(Route::difficulty);
+        let is_optional = options.unnamed
+            && routes.iter().all(|route| route.hook().is_some_and(|hook| hook.can_be_skipped()));
+        context.require(WebhookReady { backend, routes, options: options.clone(), is_optional });
+    }
+}
+
+/// The webhooks on one backend have endpoints, which answer and are there to stay.
+#[derive(Clone, Hash)]
+struct WebhookReady {
+    backend: Backend,
+    /// The easiest to prove comes first.
+    routes: Vec<Route>,
+    options: ProbeOptions,
+    /// The next step would succeed without it, so it holds the gate for the grace period at most.
+    is_optional: bool,
+}
+
+impl WebhookReady {
+    fn excuse(&self, finding: Finding) -> Evaluation {
+        match self.is_optional && !finding.cause.is_blindness() {
+            true => Ok(finding.tolerated(GracePeriod::Full).into()),
+            false => Err(finding),
+        }
+    }
+}
+
+impl Requirement for WebhookReady {
+    async fn evaluate(&self, context: &Context) -> Evaluation {
+        match BackendHealth::read(context.reader(), self.backend.service()).await {
+            Ok(health) => {
+                let (endpoints, target) = health.map(|it| (it.endpoints, it.target)).unzip();
+                context.require(WebhookAnswers {
+                    webhook: self.clone(),
+                    endpoints,
+                    is_other_path: false,
+                });
+                target.into_iter().for_each(|target| context.require(EndpointsSettled(target)));
+                Ok(Proof::default())
+            }
+            Err(finding) => {
+                context.require(Prepared(self.clone()));
+                self.excuse(finding)
+            }
+        }
+    }
+}
+
+/// A dry run gets an answer from these very endpoints.
+#[derive(Hash)]
+struct WebhookAnswers {
+    webhook: WebhookReady,
+    endpoints: Option<Endpoints>,
+    /// The backend is proven already, so if this path cannot be probed, that takes nothing away.
+    is_other_path: bool,
+}
+
+impl Requirement for WebhookAnswers {
+    async fn evaluate(&self, context: &Context) -> Evaluation {
+        self.prove(context).await.or_else(|finding| self.webhook.excuse(finding))
+    }
+}
+
+impl WebhookAnswers {
+    async fn prove(&self, context: &Context) -> Evaluation {
+        let (WebhookReady { routes, options, .. }, prober) = (&self.webhook, &context.prober);
+        let endpoints = self.endpoints.as_ref();
+        let sampling = match self.is_other_path {
+            true => Sampling::Spot,
+            false => Sampling::of(endpoints.map_or(1, |endpoints| endpoints.ready.len())),
+        };
+        let mut in_turn: Vec<&Route> = routes.iter().collect();
+        in_turn.sort_by_key(|route| !WebhookVerifier::has_chosen(prober, route));
+
+        let mut obstacles = Vec::new();
+        for route in in_turn {
+            match (WebhookVerifier { prober, route, endpoints, options, sampling }).verify().await?
+            {
+                Some(obstacle) => obstacles.push(obstacle),
+                None if self.is_other_path => break,
+                None => return Ok(self.proven_by(route, context)),
+            }
+        }
+        if self.is_other_path {
+            Ok(Proof::default())
+        } else {
+            self.without_proof(obstacles, context).await
+        }
+    }
+
+    fn proven_by(&self, route: &Route, context: &Context) -> Proof {
+        let mut paths: BTreeMap<&str, Vec<Route>> = BTreeMap::new();
+        for other in self.webhook.routes.iter().filter(|other| other.path() != route.path()) {
+            paths.entry(other.path()).or_default().push(other.clone());
+        }
+        for routes in paths.into_values() {
+            let (webhook, endpoints) =
+                (WebhookReady { routes, ..self.webhook.clone() }, self.endpoints.clone());
+            context.require(Self { webhook, endpoints, is_other_path: true });
+        }
+        let beside = match self.webhook.routes.len() - 1 {
+            0 => String::new(),
+            others => format!(", for itself and {} on its backend", count(others, "other")),
+        };
+        Proof::of(format!("{route} answered dry runs through every API server{beside}"))
+    }
+
+    /// With no probe to go by, everything that can be read must be in order.
+    async fn without_proof(&self, obstacles: Vec<Unproven>, context: &Context) -> Evaluation {
+        let WebhookReady { backend, routes, options, .. } = &self.webhook;
+        let nothing_served = obstacles.iter().all(|it| it.finding.cause == Cause::KindNotServed);
+        let obstacle = obstacles.into_iter().rev().max_by_key(|obstacle| obstacle.grace);
+        let (Some(route), Some(obstacle)) = (routes.first(), obstacle) else {
+            return Ok(Proof::default());
+        };
+        if backend.service().is_some() && backend.lacks_ca() {
+            return Err(fault::ca_missing(&route.to_string()));
+        }
+        backend::settled(context.reader(), backend.service()).await?;
+        if nothing_served && !options.unnamed { Err(obstacle.finding) } else { Ok(obstacle.into()) }
+    }
+}
+
+/// Does, while there are no endpoints to probe, all that can be done ahead. It holds nothing shut.
+#[derive(Hash)]
+struct Prepared(WebhookReady);
+
+impl Requirement for Prepared {
+    async fn evaluate(&self, context: &Context) -> Evaluation {
+        let (WebhookReady { backend, routes, options, .. }, reader) = (&self.0, context.reader());
+        if let (Some(route), Some(service)) = (routes.first(), backend.service()) {
+            // Whatever fails here is met again, and reported, by whoever needs it.
+            let _ = futures::join!(
+                reader.servers(),
+                reader.workloads(&service.namespace),
+                probe::prepare(reader, route, options),
+            );
+        }
+        reader.forget_dependencies();
+        Ok(Proof::default())
+    }
+}
