@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use futures::future::try_join_all;
 use sandbox::aws::Role;
 use sandbox::support::server::Server;
-use sandbox::{Identity, Result, Scenario};
+use sandbox::{Gate, GateBuilder, Identity, Result, Scenario};
 use serde_json::{Value, json};
 
 /// The finding of [`late_check`].
@@ -19,6 +19,12 @@ pub fn late_check(scenario: &Scenario) -> Value {
 
 pub async fn arrive(scenario: &Scenario) -> Result<()> {
     scenario.service_account("late", None).await.map(drop)
+}
+
+/// `gate`, started with the RBAC that `eks-gate access` prints for it and no more.
+pub async fn start_confined(scenario: &Scenario, gate: GateBuilder<'_>) -> Result<Gate> {
+    scenario.grant_printed_access(&gate.properties()).await?;
+    gate.start()
 }
 
 /// Tells `story` for every row at once, for stories that mostly wait. Each may open a scenario of its own.

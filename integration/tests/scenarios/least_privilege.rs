@@ -53,7 +53,10 @@ fn secret(name: &str) -> Value {
 }
 
 /// One check of each kind but for token Secrets, all ready, with a manifest that tempts `access` to give too much.
-async fn every_kind_of_check(scenario: &Scenario, operator: &Operator<'_>) -> Result<Vec<Value>> {
+pub async fn every_kind_of_check(
+    scenario: &Scenario,
+    operator: &Operator<'_>,
+) -> Result<Vec<Value>> {
     let namespace = &scenario.namespace;
     scenario.service_account(ACCOUNT, None).await?;
     associate(scenario);

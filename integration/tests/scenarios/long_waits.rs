@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use sandbox::aws::Role;
-use sandbox::{Fault, Gate, GateBuilder, Outcome, Result, Scenario, eventually};
+use sandbox::{Gate, GateBuilder, Outcome, Result, Scenario, eventually};
 use serde_json::Value;
 
-use crate::common::{LATE, arrive, deny, late_check, mentions, only_through_a_role, side_by_side};
+use crate::common::{LATE, arrive, late_check, mentions, only_through_a_role, side_by_side};
 use crate::races::{ACCOUNT, associate, pod_identity_check};
 
 /// The gate keeps a third of it as its margin, which is enough for a loaded machine.
-const INVOCATION: Duration = Duration::from_secs(9);
+pub const INVOCATION: Duration = Duration::from_secs(9);
 
 /// A gate for [`late_check`] on a function whose invocations are short.
 pub fn in_short_invocations(scenario: &Scenario) -> Result<GateBuilder<'_>> {
@@ -29,7 +29,7 @@ pub async fn hand_overs(gate: &Gate, count: usize) -> Result<Value> {
 }
 
 /// Lambda would run a failed or killed invocation again.
-fn every_invocation_returned(gate: &Gate) -> Result<()> {
+pub fn every_invocation_returned(gate: &Gate) -> Result<()> {
     for outcome in gate.lambda.invocations().iter().map(|it| it.outcome_now()) {
         ensure!(matches!(outcome, Some(Outcome::Returned(_))), "{outcome:?}\n{}", gate.log());
     }
@@ -86,24 +86,7 @@ async fn the_chain_ends_with_a_reply_before_lambda_cuts_it_off() -> Result<()> {
 }
 
 /// Where a hand-over keeps its deadline and its count.
-const NOTE: &str = "EksGateHandover";
-
-#[tokio::test]
-async fn a_hand_over_that_cannot_be_made_fails_in_time_and_says_why() -> Result<()> {
-    let faults = [Fault::Throttle, Fault::ServerError, Fault::Reset, Fault::Hang];
-    side_by_side(faults.map(Some).into_iter().chain([None]), async |fault| {
-        let scenario = Scenario::new("no-hand-over").await?;
-        match fault {
-            Some(fault) => scenario.aws.faults.lambda.inject(fault),
-            None => deny(&scenario, "lambda:InvokeFunction"),
-        }
-
-        let gate = in_short_invocations(&scenario)?.start()?;
-
-        mentions(&gate.fails_with(LATE).await?.reason, &["lambda:InvokeFunction"])
-    })
-    .await
-}
+pub const NOTE: &str = "EksGateHandover";
 
 #[tokio::test]
 async fn a_service_timeout_beside_the_properties_counts_too() -> Result<()> {

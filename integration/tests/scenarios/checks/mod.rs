@@ -8,5 +8,5 @@ mod objects;
 mod operator;
 mod pods;
 mod resource;
-mod stage;
+pub mod stage;
 mod without_proof;
