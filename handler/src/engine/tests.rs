@@ -1,169 +1,277 @@
-use super::scripted::State::{Broken, Doubted, Hangs, Proven};
-use super::scripted::{Script, Scripted, State};
+//! The real checks and requirements against a simulated cluster, on paused time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
 use super::*;
-use crate::model::{Evidence, Patience};
+use crate::model::{Cause, Evidence};
+use crate::simulation::State::*;
+use crate::simulation::{Faults, Operator, Outage, Script, Simulation, State};
+use crate::spec::{self, Source};
 
-const DOWN: State = Broken(Cause::NoEndpoints);
-const ROLLING: State = Doubted(Cause::RolloutUnfinished, Patience::Grace);
+struct Run {
+    report: Report,
+    /// The second at which the wait ended.
+    at: f64,
+    cluster: Arc<Simulation>,
+}
 
-fn terms(timeout: u64) -> Terms {
-    Terms {
-        timeout: Duration::from_secs(timeout),
-        stable_for: None,
-        require_proof: false,
-        is_draining: false,
+impl Run {
+    fn end(&self) -> (Evidence, u64) {
+        (self.report.evidence, self.at as u64)
+    }
+
+    fn rate(&self, start: f64, end: f64) -> f64 {
+        self.cluster.requests(start, end).len() as f64 / (end - start)
     }
 }
 
-/// The report, and the second at which the wait ended.
-async fn wait(lookout: &Scripted, terms: Terms) -> (Report, f64) {
-    let mut wait = Wait::new(lookout.clone(), terms, Clock::start(), Vec::new());
-    wait.run(|_, _, _| {}).await;
-    (wait.report(), lookout.now())
+fn within(timeout: u64) -> WaitOptions {
+    WaitOptions { timeout: Duration::from_secs(timeout), ..WaitOptions::default() }
 }
 
-async fn ends(scripts: Vec<Script>, terms: Terms) -> (Evidence, u64) {
-    let (report, at) = wait(&Scripted::new(scripts), terms).await;
-    (report.evidence, at as u64)
+fn without_hold(timeout: u64) -> WaitOptions {
+    WaitOptions { stable_for: Some(Duration::ZERO), ..within(timeout) }
+}
+
+fn always(state: State) -> Vec<(f64, State)> {
+    vec![(0.0, state)]
+}
+
+async fn wait_for(
+    check: impl Fn(&Operator) -> Value,
+    cluster: Simulation,
+    options: WaitOptions,
+) -> Run {
+    let checks: Vec<Value> = cluster.operators.iter().map(check).collect();
+    let plan = spec::read(json!({"Checks": checks}), Source::Cli).unwrap();
+    let cluster = Arc::new(cluster);
+    let mut wait = Wait::new(cluster.access(), plan.checks, options, Clock::start(), Vec::new());
+    wait.run(|_, _, _| {}).await;
+    Run { report: wait.report(), at: cluster.now(), cluster }
+}
+
+async fn wait(cluster: Simulation, options: WaitOptions) -> Run {
+    wait_for(Operator::webhook_check, cluster, options).await
+}
+
+async fn end_of(script: Vec<(f64, State)>, options: WaitOptions) -> (Evidence, u64) {
+    wait(Simulation::new([script]), options).await.end()
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_healthy_cluster_costs_the_hold_and_no_more() {
-    let (report, at) = wait(&Scripted::new(vec![vec![(0.0, Proven)]; 3]), terms(600)).await;
-    assert!(report.ready && (2.0..2.1).contains(&at), "{at}");
+    let held = wait(Simulation::new(vec![always(Healthy); 3]), within(600)).await;
+    assert!(held.report.ready && (2.0..2.2).contains(&held.at), "{}", held.at);
 
-    let lookout = Scripted::new(vec![vec![(0.0, Proven)]; 3]);
-    let (report, _) =
-        wait(&lookout, Terms { stable_for: Some(Duration::ZERO), ..terms(600) }).await;
-    assert!(report.ready);
-    assert_eq!(lookout.looks.borrow().len(), 3);
+    let run = wait(Simulation::new(vec![always(Healthy); 3]), without_hold(600)).await;
+    let requests = run.cluster.requests(0.0, 600.0);
+    assert!(run.report.ready && !requests.iter().any(|it| it.contains("watch=true")));
+    // For each webhook, one finds the probe and one goes to each server.
+    assert_eq!(requests.iter().filter(|it| it.starts_with("POST")).count(), 9);
+}
+
+#[tokio::test(start_paused = true)]
+async fn checks_that_need_one_fact_share_its_probes() {
+    let mut cluster = Simulation::new(vec![always(Healthy); 50]);
+    cluster.operators.iter_mut().for_each(|it| it.name = "op0".into());
+    let run = wait(cluster, without_hold(600)).await;
+    let probes =
+        run.cluster.requests(0.0, 600.0).iter().filter(|it| it.starts_with("POST")).count();
+    assert_eq!((run.report.ready, probes), (true, 3));
 }
 
 #[tokio::test(start_paused = true)]
 async fn any_failure_starts_the_hold_again() {
-    let flapping = vec![(0.0, Proven), (1.5, DOWN), (1.8, Proven), (3.5, DOWN), (5.0, Proven)];
-    assert_eq!(ends(vec![flapping], terms(600)).await, (Evidence::Proven, 7));
+    for down in [NoEndpoints, Refused, Unregistered] {
+        let flapping =
+            vec![(0.0, Healthy), (1.0, down), (1.8, Healthy), (3.0, down), (5.0, Healthy)];
+        assert_eq!(end_of(flapping, within(600)).await, (Evidence::Proven, 7), "{down:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_webhook_that_fails_one_call_in_seven_is_waited_out() {
+    let (evidence, at) = end_of(vec![(0.0, Flaky), (100.0, Healthy)], within(600)).await;
+    assert!(evidence == Evidence::Proven && (102..110).contains(&at), "{at}");
 }
 
 #[tokio::test(start_paused = true)]
 async fn checks_that_are_never_ready_together_do_not_open_the_gate() {
-    let scripts = vec![vec![(0.0, Proven), (20.0, DOWN)], vec![(0.0, DOWN), (20.0, Proven)]];
-    let (report, _) =
-        wait(&Scripted::new(scripts), Terms { stable_for: Some(Duration::ZERO), ..terms(60) })
-            .await;
+    for (down, stale_watch) in [(NoEndpoints, 0.0), (Refused, 0.0), (Unregistered, 1.0)] {
+        let mut cluster = Simulation::new([
+            vec![(0.0, Healthy), (20.0, down)],
+            vec![(0.0, Refused), (20.0, Healthy)],
+        ]);
+        cluster.faults.stale_watch = stale_watch;
+        let summary = wait(cluster, without_hold(60)).await.report.summary;
+        assert!(summary.starts_with("Webhook op0/webhook not ready after 1m: "), "{summary}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_server_that_joins_or_takes_over_during_the_hold_is_probed() {
+    for later in [vec![0, 1], vec![1]] {
+        let mut cluster = Simulation::new([vec![(0.0, RefusedFrom(1)), (30.0, Healthy)]]);
+        cluster.servers = Script(vec![(0.0, vec![0]), (1.9, later)]);
+        assert_eq!(wait(cluster, within(600)).await.end(), (Evidence::Proven, 32));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_is_unproven_is_outlasted_in_its_own_time() {
+    for (state, may_probe, timeout, opens_at) in [
+        (Healthy, false, 600, 30),
+        (Healthy, false, 20, 10),
+        (Rolling, true, 600, 120),
+        (Rolling, true, 100, 50),
+    ] {
+        let cluster = || {
+            let mut cluster = Simulation::new([always(state)]);
+            cluster.may_probe = may_probe;
+            cluster
+        };
+        assert_eq!(wait(cluster(), within(timeout)).await.end(), (Evidence::Observed, opens_at));
+        let demanding = WaitOptions { require_proof: true, ..within(timeout) };
+        assert_eq!(wait(cluster(), demanding).await.end(), (Evidence::Skipped, timeout));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_grace_period_that_begins_late_still_ends_in_time() {
+    let script = vec![(0.0, NoEndpoints), (540.0, Rolling)];
+    assert_eq!(end_of(script, within(600)).await, (Evidence::Observed, 570));
+}
+
+#[tokio::test(start_paused = true)]
+async fn proof_that_comes_in_a_grace_period_gets_a_hold_of_its_own() {
+    assert_eq!(
+        end_of(vec![(0.0, Rolling), (10.0, Healthy)], within(600)).await,
+        (Evidence::Proven, 12)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_rollout_restarts_the_grace_period_and_a_blind_spell_does_not() {
+    assert_eq!(
+        end_of(vec![(0.0, Rolling), (60.0, Rolling)], within(600)).await,
+        (Evidence::Observed, 180)
+    );
+
+    let mut cluster = Simulation::new([always(Rolling)]);
+    cluster.may_watch = false;
+    cluster.outages = Script(vec![(0.0, None), (50.0, Some(Outage::Status(503))), (60.0, None)]);
+    assert_eq!(wait(cluster, within(600)).await.end(), (Evidence::Observed, 120));
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_waiting_cannot_cure_ends_the_wait_and_leads_the_summary() {
+    let cluster = Simulation::new([always(Rolling), vec![(0.0, Rolling), (5.0, JobFailed)]]);
+    let Run { report, at, .. } = wait_for(Operator::job_check, cluster, within(600)).await;
     assert!(
-        report.summary.starts_with("Check 0 not ready after 1m: it is broken."),
+        at < 6.0 && report.summary.starts_with("Resource Job op1/webhook failed: "),
         "{}",
         report.summary
     );
 }
 
 #[tokio::test(start_paused = true)]
-async fn each_doubt_is_outlasted_in_its_own_time() {
-    for (patience, timeout, opens_at) in [
-        (Patience::None, 600, 2),
-        (Patience::Access, 600, 30),
-        (Patience::Access, 20, 10),
-        (Patience::Grace, 600, 120),
-        (Patience::Grace, 100, 50),
-    ] {
-        let script = vec![(0.0, Doubted(Cause::NoProbe, patience))];
-        assert_eq!(
-            ends(vec![script.clone()], terms(timeout)).await,
-            (Evidence::Observed, opens_at)
-        );
-        let demanding = Terms { require_proof: true, ..terms(timeout) };
-        assert_eq!(ends(vec![script], demanding).await, (Evidence::Skipped, timeout));
+async fn what_hangs_does_not_move_the_deadline() {
+    let blocked = wait(Simulation::new([always(Blocked)]), within(5)).await;
+    assert_eq!((blocked.at, blocked.report.checks[0].finding), (5.0, Some(Cause::PortBlocked)));
+
+    for (outage, cause) in
+        [(Outage::Silent, Cause::NoAnswer), (Outage::Status(429), Cause::ApiUnavailable)]
+    {
+        let mut cluster = Simulation::new([always(Healthy)]);
+        cluster.outages = Script::always(Some(outage));
+        let run = wait(cluster, within(5)).await;
+        assert_eq!((run.at, run.report.checks[0].finding), (5.0, Some(cause)));
     }
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_doubt_that_comes_late_is_still_outlasted_in_time() {
-    assert_eq!(
-        ends(vec![vec![(0.0, DOWN), (540.0, ROLLING)]], terms(600)).await,
-        (Evidence::Observed, 570)
-    );
-}
-
-#[tokio::test(start_paused = true)]
-async fn proof_that_follows_a_doubt_gets_a_hold_of_its_own() {
-    assert_eq!(
-        ends(vec![vec![(0.0, ROLLING), (10.0, Proven)]], terms(600)).await,
-        (Evidence::Proven, 12)
-    );
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_failure_restarts_the_grace_period_and_a_blind_spell_does_not() {
-    let interrupted = |state| vec![vec![(0.0, ROLLING), (50.0, state), (60.0, ROLLING)]];
-    assert_eq!(ends(interrupted(DOWN), terms(600)).await, (Evidence::Observed, 180));
-    assert_eq!(
-        ends(interrupted(Broken(Cause::ApiUnavailable)), terms(600)).await,
-        (Evidence::Observed, 120)
-    );
-}
-
-#[tokio::test(start_paused = true)]
-async fn what_waiting_cannot_cure_ends_the_wait_and_leads_the_summary() {
-    let scripts = vec![vec![(0.0, DOWN)], vec![(0.0, DOWN), (5.0, Broken(Cause::JobFailed))]];
-    let (report, at) = wait(&Scripted::new(scripts), terms(600)).await;
-    assert!(at < 6.0 && report.summary.starts_with("Check 1 failed: "), "{at} {}", report.summary);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_look_that_hangs_does_not_move_the_deadline() {
-    let (report, at) = wait(&Scripted::new(vec![vec![(0.0, Hangs)]]), terms(10)).await;
-    assert_eq!((at, report.checks[0].finding), (10.0, Some(Cause::NoAnswer)));
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_check_that_heals_too_late_says_so() {
-    let (report, _) =
-        wait(&Scripted::new(vec![vec![(0.0, DOWN), (29.0, Proven)]]), terms(30)).await;
-    assert_eq!((report.ready, report.checks[0].finding), (false, Some(Cause::NotStable)));
+    let run = wait(Simulation::new([vec![(0.0, NoEndpoints), (29.0, Healthy)]]), within(30)).await;
+    assert_eq!((run.report.ready, run.report.checks[0].finding), (false, Some(Cause::NotStable)));
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_load_while_waiting_does_not_grow_with_the_checks() {
-    for (waiting, ready) in [(1, 0), (100, 0), (1, 99)] {
-        let scripts = [vec![vec![(0.0, DOWN)]; waiting], vec![vec![(0.0, Proven)]; ready]].concat();
-        let mut lookout = Scripted::new(scripts);
-        lookout.requests_per_look = 8;
-        wait(&lookout, terms(70)).await;
-        let in_last_minute = lookout.looks.borrow().iter().filter(|(at, _)| *at >= 10.0).count();
-        assert!(
-            (10..=20).contains(&(in_last_minute * 8 / 60)),
-            "{waiting}+{ready}: {in_last_minute} looks"
-        );
+async fn a_reason_does_not_quote_what_has_healed() {
+    let run = wait(Simulation::new([vec![(0.0, NoEndpoints), (25.0, Blocked)]]), within(30)).await;
+    assert_eq!(run.report.checks[0].finding, Some(Cause::PortBlocked));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_load_while_shut_does_not_grow_with_the_checks() {
+    for (state, may_watch, first_minute, later) in
+        [(NoEndpoints, true, 1.0, 1.0), (NoEndpoints, false, 10.0, 5.0), (Refused, true, 10.0, 5.0)]
+    {
+        for (waiting, ready) in [(1, 0), (100, 0), (1, 99)] {
+            let mut cluster = Simulation::new(
+                [vec![always(state); waiting], vec![always(Healthy); ready]].concat(),
+            );
+            cluster.may_watch = may_watch;
+            let run = wait(cluster, within(250)).await;
+            let rates = (run.rate(10.0, 60.0), run.rate(70.0, 250.0));
+            assert!(
+                rates.0 <= first_minute && rates.1 <= later,
+                "{state:?} {may_watch} {waiting}+{ready}: {rates:?}"
+            );
+        }
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn many_checks_that_heal_together_are_not_paced() {
-    let mut lookout = Scripted::new(vec![vec![(0.0, DOWN), (10.0, Proven)]; 100]);
-    lookout.requests_per_look = 40;
-    let (report, at) = wait(&lookout, terms(600)).await;
-    assert!(report.ready && at < 17.0, "{at}");
+    for (down, may_watch) in [(NoEndpoints, true), (NoEndpoints, false), (Refused, true)] {
+        let mut cluster = Simulation::new(vec![vec![(0.0, down), (10.0, Healthy)]; 100]);
+        cluster.may_watch = may_watch;
+        let run = wait(cluster, without_hold(600)).await;
+        assert!(run.report.ready && run.at < 11.5, "{down:?} {may_watch}: {}", run.at);
+    }
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_heavy_first_round_is_not_followed_by_a_blind_spell() {
-    let mut lookout = Scripted::new(vec![vec![(0.0, DOWN), (0.05, Proven)]]);
-    lookout.requests_per_look = 90;
-    let (report, at) =
-        wait(&lookout, Terms { stable_for: Some(Duration::ZERO), ..terms(600) }).await;
-    assert!(report.ready && at < 0.2, "{at}");
+async fn a_heavy_first_pass_is_not_followed_by_a_blind_spell() {
+    let mut scripts = vec![always(Healthy); 30];
+    scripts[0] = vec![(0.0, Refused), (0.3, Healthy)];
+    let run = wait(Simulation::new(scripts), without_hold(600)).await;
+    assert!(run.report.ready && run.at < 0.6, "{}", run.at);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sound_cluster_opens_although_no_pass_is_free_of_429s() {
+    let mut cluster = Simulation::new([always(Healthy)]);
+    cluster.faults = Faults { throttled: 0.2, ..Faults::default() };
+    let run = wait_for(|it| it.manifest_check(100), cluster, within(600)).await;
+    assert_eq!(run.report.evidence, Evidence::Proven, "{}", run.report.summary);
 }
 
 #[tokio::test(start_paused = true)]
 async fn draining_waits_only_for_what_it_can_see() {
-    let draining = Terms { is_draining: true, ..terms(600) };
-    for (cause, expected) in [
-        (Cause::KindNotServed, (Evidence::Proven, 0)),
-        (Cause::ClusterNotFound, (Evidence::Skipped, 0)),
-        (Cause::Unauthorized, (Evidence::Skipped, 30)),
-        (Cause::StillPresent, (Evidence::Skipped, 600)),
+    let draining = WaitOptions { is_draining: true, ..within(600) };
+    let absent = |api_version: &'static str| {
+        move |operator: &Operator| {
+            let mut check = operator.job_check();
+            (check["ApiVersion"], check["Absent"]) = (json!(api_version), json!(true));
+            check
+        }
+    };
+    for (api_version, outage, expected) in [
+        ("batch/v0", None, (Evidence::Proven, 0)),
+        ("batch/v1", Some(Outage::Lost(Cause::ClusterNotFound)), (Evidence::Skipped, 0)),
+        ("batch/v1", Some(Outage::Status(401)), (Evidence::Skipped, 30)),
+        ("batch/v1", None, (Evidence::Skipped, 600)),
     ] {
-        assert_eq!(ends(vec![vec![(0.0, Broken(cause))]], draining).await, expected, "{cause}");
+        let mut cluster = Simulation::new([always(Healthy)]);
+        cluster.outages = Script::always(outage);
+        assert_eq!(
+            wait_for(absent(api_version), cluster, draining).await.end(),
+            expected,
+            "{outage:?}"
+        );
     }
 }

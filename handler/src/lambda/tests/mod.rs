@@ -1,5 +1,6 @@
 //! The whole lifecycle on paused time, in a world that is scripted to go wrong.
 
+mod case;
 mod seeded;
 mod world;
 
@@ -9,26 +10,36 @@ use serde_json::{Value, json};
 use self::world::{Fault, World};
 use super::event::Event;
 use super::reply::{self, Answer};
-use crate::model::{Cause, Evidence, Patience};
-use crate::wait::scripted::State;
-use crate::wait::scripted::State::{Broken, Doubted, Panics, Proven};
+use crate::model::Evidence;
+use crate::simulation::State::{Healthy, NoEndpoints, Rolling};
+use crate::simulation::{Outage, Script, Simulation, State};
 
-const DOWN: State = Broken(Cause::NoEndpoints);
+fn world(script: &[(f64, State)]) -> World {
+    World::new(Simulation::new([script.to_vec()]))
+}
+
+fn panicking() -> World {
+    let mut cluster = Simulation::new([vec![(0.0, Healthy)]]);
+    cluster.outages = Script::always(Some(Outage::Panics));
+    World::new(cluster)
+}
 
 #[tokio::test(start_paused = true)]
 async fn the_longest_wait_keeps_its_first_deadline_across_invocations() {
-    let world = World::new(vec![vec![(0.0, DOWN)]]);
+    let world = world(&[(0.0, NoEndpoints)]);
     let (at, reply) = world.only_reply(&world.event("Create", json!({"Timeout": "55m"}))).await;
     assert_eq!((at.round(), world.invocations.get()), (3_300.0, 4));
     assert!(
-        reply["Reason"].as_str().unwrap().starts_with("Check 0 not ready after 55m: it is broken.")
+        reply["Reason"]
+            .as_str()
+            .unwrap()
+            .starts_with("Webhook op0/webhook not ready after 55m: Service op0/webhook has no")
     );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_grace_period_longer_than_an_invocation_still_ends() {
-    let mut world =
-        World::new(vec![vec![(0.0, Doubted(Cause::RolloutUnfinished, Patience::Grace))]]);
+    let mut world = world(&[(0.0, Rolling)]);
     world.function_timeout = 45;
     let (at, reply) = world.only_reply(&world.event("Create", json!({}))).await;
     assert!((120.0..125.0).contains(&at), "{at}");
@@ -36,8 +47,46 @@ async fn a_grace_period_longer_than_an_invocation_still_ends() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_hold_longer_than_an_invocation_still_ends() {
+    let mut world = world(&[(0.0, Healthy)]);
+    world.function_timeout = 45;
+    let (at, reply) = world.only_reply(&world.event("Create", json!({"StableFor": "100s"}))).await;
+    assert_eq!((at.round(), &reply["Data"]["Evidence"]), (100.0, &json!("proven")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rollout_that_begins_between_invocations_has_its_own_grace_period() {
+    let mut world = world(&[(0.0, Rolling), (30.1, Rolling)]);
+    world.function_timeout = 45;
+    let (at, _) = world.only_reply(&world.event("Create", json!({}))).await;
+    assert!((150.0..155.0).contains(&at), "{at}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hand_over_that_arrives_after_the_deadline_takes_one_look() {
+    for (later, status) in [(Healthy, "SUCCESS"), (NoEndpoints, "FAILED")] {
+        let mut world = world(&[(0.0, NoEndpoints), (50.0, later)]);
+        (world.function_timeout, world.queue_delay) = (45, std::time::Duration::from_secs(40));
+        let (at, reply) = world.only_reply(&world.event("Create", json!({"Timeout": "1m"}))).await;
+        assert!(reply["Status"] == status && at < 73.0, "{at} {reply}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_invocations_that_a_lost_answer_leaves_keep_one_deadline() {
+    for (heals_at, status) in [(50.0, "SUCCESS"), (500.0, "FAILED")] {
+        let mut world = world(&[(0.0, NoEndpoints), (heals_at, Healthy)]);
+        world.function_timeout = 45;
+        world.invoke_faults.replace(vec![Fault::LostAnswer]);
+        let replies = world.replies(&world.event("Create", json!({"Timeout": "55s"}))).await;
+        let agree = replies.iter().all(|reply| reply.body["Status"] == status && reply.at < 56.0);
+        assert!(replies.len() == 2 && agree, "{replies:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_chain_ends_before_lambda_would_cut_it() {
-    let mut world = World::new(vec![vec![(0.0, DOWN)]]);
+    let mut world = world(&[(0.0, NoEndpoints)]);
     world.function_timeout = 15;
     let (_, reply) = world.only_reply(&world.event("Create", json!({}))).await;
     assert_eq!(world.invocations.get(), 15);
@@ -49,7 +98,7 @@ async fn the_chain_ends_before_lambda_would_cut_it() {
 
 #[tokio::test(start_paused = true)]
 async fn a_rollback_waits_two_minutes_and_then_succeeds() {
-    let mut world = World::new(vec![vec![(0.0, DOWN)]]);
+    let mut world = world(&[(0.0, NoEndpoints)]);
     world.stack_status = "UPDATE_ROLLBACK_IN_PROGRESS";
     world.stack_faults.replace(vec![Fault::Throttle, Fault::Hang]);
     let (at, reply) = world.only_reply(&world.event("Update", json!({}))).await;
@@ -61,20 +110,20 @@ async fn a_rollback_waits_two_minutes_and_then_succeeds() {
 
 #[tokio::test(start_paused = true)]
 async fn a_panic_fails_a_create_with_its_cause_and_never_a_delete() {
-    let world = World::new(vec![vec![(0.0, Panics)]]);
+    let world = panicking();
     let (_, reply) = world.only_reply(&world.event("Create", json!({}))).await;
     assert_eq!(reply["Status"], "FAILED");
     assert!(reply["Reason"].as_str().unwrap().contains("a scripted panic"));
 
-    let world = World::new(vec![vec![(0.0, Panics)]]);
+    let world = panicking();
     let (_, reply) =
-        world.only_reply(&world.event("Delete", json!({"DeleteChecks": [world::check()]}))).await;
+        world.only_reply(&world.event("Delete", json!({"DeleteChecks": world.checks()}))).await;
     assert_eq!(reply["Status"], "SUCCESS");
 }
 
 #[tokio::test(start_paused = true)]
 async fn properties_too_deep_for_the_decoder_still_get_a_reply() {
-    let world = World::new(vec![vec![(0.0, Proven)]]);
+    let world = world(&[(0.0, Healthy)]);
     let nested = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
     let event = world.event("Create", json!({"Trigger": "here"})).replace("\"here\"", &nested);
     let (_, reply) = world.only_reply(&event).await;

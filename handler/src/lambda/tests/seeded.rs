@@ -1,141 +1,161 @@
-//! Random events, faults and timings. Whatever the mix, the four promises hold.
+//! Random events, faults and timings, through the real checks, scheduler and client. Whatever the
+//! mix, the gate never opens early, and each request gets one reply.
 
 use std::collections::BTreeMap;
+use std::num::NonZero;
 use std::time::Duration;
 
-use rand::rngs::StdRng;
-use rand::seq::IndexedRandom;
-use rand::{Rng, SeedableRng};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::world::{self, Fault, World};
-use crate::model::{Cause, Patience};
-use crate::wait::scripted::{Script, State};
+use super::case::Case;
+use super::world::{Fault, Reply};
+use crate::lambda::limits::less_margin;
+use crate::simulation::{Operator, State};
 
-const SEEDS: u64 = 500;
-const PASSING: [Fault; 4] = [Fault::Throttle, Fault::ServerError, Fault::Reset, Fault::Hang];
-/// Scripts hold each state at least this long, so that it outlasts a round of looks.
-const SHORTEST_SPELL: f64 = 1.0;
+/// `SEEDS=10000` runs more, and `FIRST_SEED=7 SEEDS=1` runs one again.
+const USUAL_SEEDS: u64 = 300;
+/// A pass is a chain of reads and probes. None is longer than this many round trips.
+const ROUND_TRIPS_IN_A_PASS: f64 = 40.0;
+const GRACE: f64 = 120.0;
+/// For the hold, a stale watch, and the retries that a flap calls for.
+const TIME_TO_OPEN: f64 = 30.0;
 
-struct Case {
-    world: World,
-    request_type: &'static str,
-    properties: Value,
-    service_timeout: f64,
-    is_valid: bool,
-}
-
-fn pick<T: Copy>(random: &mut StdRng, choices: &[T]) -> T {
-    *choices.choose(random).unwrap()
-}
-
-fn script(random: &mut StdRng) -> Script {
-    let troubles = [
-        State::Broken(Cause::NoEndpoints),
-        State::Broken(Cause::NotInjected),
-        State::Broken(Cause::Unauthorized),
-        State::Broken(Cause::ApiUnavailable),
-        State::Broken(Cause::AwsUnavailable),
-        State::Doubted(Cause::RolloutUnfinished, Patience::Grace),
-        State::Doubted(Cause::ProbeForbidden, Patience::Access),
-        State::Hangs,
-        State::Proven,
-    ];
-    let (mut at, mut script) = (0.0, Script::new());
-    for _ in 0..random.random_range(0..5) {
-        script.push((at, pick(random, &troubles)));
-        at += SHORTEST_SPELL + pick(random, &[2.0, 20.0, 400.0]) * random.random::<f64>();
-    }
-    let ending = match random.random_range(0..24) {
-        0 => State::Panics,
-        1 => State::Broken(Cause::JobFailed),
-        2..5 => pick(random, &troubles),
-        _ => State::Proven,
-    };
-    script.push((at, ending));
-    script
-}
-
-fn faults(random: &mut StdRng, may_be_denied: bool) -> Vec<Fault> {
-    let mut faults: Vec<_> =
-        (0..pick(random, &[0, 0, 1, 2])).map(|_| pick(random, &PASSING)).collect();
-    faults.extend((may_be_denied && random.random_bool(0.2)).then_some(Fault::Denied));
-    faults
-}
-
-fn case(random: &mut StdRng) -> Case {
-    let checks = random.random_range(1..4);
-    let mut world = World::new((0..checks).map(|_| script(random)).collect());
-    world.function_timeout = pick(random, &[10, 60, 300, 900]);
-    world.queue_delay = Duration::from_millis(pick(random, &[20, 1_000]));
-    world.cluster.latency = Duration::from_millis(pick(random, &[5, 200]));
-    world.cluster.requests_per_look = pick(random, &[8, 40]);
-    world.stack_status = pick(random, &["UPDATE_IN_PROGRESS", "UPDATE_ROLLBACK_IN_PROGRESS"]);
-    world.stack_faults.replace(faults(random, true));
-    world.invoke_faults.replace(faults(random, true));
-    world.reply_faults.replace(faults(random, false));
-
-    let service_timeout = pick(random, &[None, Some(20), Some(120), Some(660)]);
-    let is_valid = random.random_bool(0.9);
-    let properties = json!({
-        "Timeout": if is_valid { pick(random, &["15", "90s", "10m", "55m"]) } else { "soon" },
-        "StableFor": pick(random, &["", "0", "5s"]),
-        "RequireProof": pick(random, &["", "false", "true"]),
-        "ServiceTimeout": service_timeout.map(|seconds| seconds.to_string()),
-        "DeleteChecks": vec![world::check(); pick(random, &[0, checks])],
+#[test]
+fn every_request_gets_one_true_reply_in_time() {
+    let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
+    let (first, count) = (setting("FIRST_SEED", 0), setting("SEEDS", USUAL_SEEDS));
+    let threads = std::thread::available_parallelism().map_or(1, NonZero::get);
+    let mut tally = BTreeMap::<&str, u64>::new();
+    std::thread::scope(|scope| {
+        let share = |thread| (first..first + count).skip(thread).step_by(threads).flat_map(play);
+        let shares = (0..threads).map(|thread| scope.spawn(move || Vec::from_iter(share(thread))));
+        let shares: Vec<_> = shares.collect();
+        shares
+            .into_iter()
+            .flat_map(|it| it.join().unwrap())
+            .for_each(|it| *tally.entry(it).or_default() += 1);
     });
-    let request_type = pick(random, &["Create", "Update", "Delete"]);
-    Case {
-        world,
-        request_type,
-        properties,
-        service_timeout: service_timeout.unwrap_or(3_600).into(),
-        is_valid,
-    }
+    println!("{count} seeds: {tally:?}");
+    let is_varied = tally.len() == 7 && tally.values().all(|&times| times >= count / 200);
+    assert!(count < USUAL_SEEDS || is_varied, "too narrow a mix: {tally:?}");
 }
 
-#[tokio::test(start_paused = true)]
-async fn every_request_gets_one_true_reply_in_time() {
-    let mut outcomes = BTreeMap::<String, usize>::new();
-    for seed in 0..SEEDS {
-        let Case { world, request_type, properties, service_timeout, is_valid } =
-            case(&mut StdRng::seed_from_u64(seed));
-        let can_tell_rollback =
+/// Gives what came to pass.
+fn play(seed: u64) -> Vec<&'static str> {
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    runtime.unwrap().block_on(async {
+        let case = Case::new(seed);
+        let Case { world, request_type, properties, .. } = &case;
+        let is_known_rollback =
             world.stack_faults.borrow().is_empty() && world.stack_status.contains("ROLLBACK");
-        let story = format!("seed {seed}: {request_type} {properties} {:?}", world.cluster.scripts);
-        println!("{story}");
+        let must_open = case.must_open();
+        let story = format!(
+            "seed {seed}: {request_type} {properties} in {}s with {:?}\n{:?}",
+            world.function_timeout, world.invoke_faults, world.cluster
+        );
 
-        let (at, reply) = world.only_reply(&world.event(request_type, properties.clone())).await;
+        let replies = world.replies(&world.event(request_type, properties.clone())).await;
 
-        let outcome = reply["Data"]["Evidence"].as_str().unwrap_or("failed");
-        let decided_at = world.decided_at.get().unwrap();
-        assert!(at < service_timeout, "replied after {at}s");
-        assert!(is_valid || matches!(outcome, "failed" | "skipped"));
-        match request_type {
-            "Create" => assert_ne!(outcome, "skipped"),
-            "Update" if can_tell_rollback => {
-                assert!(outcome != "failed" && decided_at < 122.0, "{reply}")
-            }
-            "Update" => assert!(outcome != "skipped" || world.stack_status.contains("ROLLBACK")),
-            _ => assert_ne!(outcome, "failed"),
+        let story = format!("{story}\n{replies:?}");
+        let [reply] = &replies[..] else { panic!("not exactly one reply: {story}") };
+        let outcomes = ["proven", "observed", "skipped"];
+        let outcome = outcomes
+            .into_iter()
+            .find(|it| reply.body["Data"]["Evidence"] == *it)
+            .unwrap_or("failed");
+        let is_open = matches!(outcome, "proven" | "observed");
+        // Lambda takes a minute to run an event again, whatever ServiceTimeout says.
+        let was_run_again = world.function_errors.get() > 0;
+        let is_right = match *request_type {
+            "Create" => outcome != "skipped",
+            "Update" if is_known_rollback => outcome != "failed" && reply.decided_at < 145.0,
+            "Update" => outcome != "skipped" || world.stack_status.contains("ROLLBACK"),
+            _ => outcome != "failed",
+        };
+        assert!(is_right, "the wrong kind of reply: {story}");
+        assert!(was_run_again || reply.at < case.service_timeout, "a late reply: {story}");
+        assert!(case.is_valid || !is_open, "bad input passed: {story}");
+        assert!(outcome != "observed" || properties["RequireProof"] != "true", "no proof: {story}");
+        assert!(is_open || !must_open, "a sound cluster did not open: {story}");
+        for (operator, check) in
+            world.cluster.operators.iter().zip(crate::rules::items(&properties["Checks"]))
+        {
+            assert!(
+                !is_open || case.was_ready(operator, check, reply),
+                "early for {}: {story}",
+                operator.name
+            );
         }
-        if matches!(outcome, "proven" | "observed") {
-            assert!(outcome == "proven" || properties["RequireProof"] != "true");
-            // A look takes time, so the truth is the state at which the last round began.
-            let seen_at = decided_at - world.cluster.latency.as_secs_f64();
-            for check in 0..world.cluster.scripts.len() {
-                let state = world.cluster.state(check, seen_at);
-                let is_ready = state == State::Proven
-                    || (outcome == "observed" && matches!(state, State::Doubted(..)));
-                assert!(is_ready, "{outcome} at {decided_at}s while check {check} was {state:?}");
-            }
-        }
-        *outcomes.entry(outcome.to_owned()).or_default() += 1;
-        *outcomes.entry("handed over".to_owned()).or_default() +=
-            usize::from(world.invocations.get() > 1);
+        let events = [
+            (true, outcome),
+            (world.invocations.get() > 1, "handed over"),
+            (was_run_again, "run again"),
+            (must_open, "had to open"),
+        ];
+        events
+            .into_iter()
+            .filter_map(|(has_happened, event)| has_happened.then_some(event))
+            .collect()
+    })
+}
+
+impl Case {
+    fn deadline(&self) -> f64 {
+        self.timeout.min(less_margin(Duration::from_secs_f64(self.service_timeout)).as_secs_f64())
     }
-    assert!(
-        outcomes.len() == 5 && outcomes.values().all(|&count| count >= 5),
-        "too narrow a mix: {outcomes:?}"
-    );
+
+    fn hold(&self) -> f64 {
+        match self.properties["StableFor"].as_str() {
+            Some("5s") => 5.0,
+            Some("") if self.request_type != "Delete" => 2.0,
+            _ => 0.0,
+        }
+    }
+
+    /// Everything healed long before the deadline, and nothing stands in the way of a hand-over.
+    fn must_open(&self) -> bool {
+        let (world, cluster) = (&self.world, &self.world.cluster);
+        let endings = cluster.operators.iter().map(|operator| operator.script.last());
+        let calm_from = endings.clone().map(|(at, _)| *at).fold(cluster.outages.last().0, f64::max);
+        let faults = cluster.faults;
+        self.is_valid
+            && self.request_type == "Create"
+            && endings.clone().all(|(_, state)| *state == State::Healthy)
+            && cluster.outages.last().1.is_none()
+            && calm_from.max(cluster.servers.last().0) + TIME_TO_OPEN < self.deadline()
+            && faults.stalled == 0.0
+            && faults.throttled < 0.01
+            && faults.dropped < 0.01
+            && world.function_timeout >= 30
+            && world.invoke_faults.borrow().iter().all(|fault| *fault == Fault::LateAnswer)
+    }
+
+    /// Whether the script had it ready in the last pass, and for the first time a hold before.
+    fn was_ready(&self, operator: &Operator, check: &Value, reply: &Reply) -> bool {
+        let (cluster, end) = (&self.world.cluster, reply.decided_at);
+        let start =
+            cluster.start_of_pass(end, ROUND_TRIPS_IN_A_PASS * cluster.latency.as_secs_f64());
+        let is_observed = reply.body["Data"]["Evidence"] == "observed";
+        let is_outlasted =
+            |since: f64| is_observed && end >= since + GRACE.min((self.deadline() - since) / 2.0);
+        // Only without a hold may a server be missed, and only one that has joined.
+        let servers = cluster.servers.during(if self.hold() > 0.0 { start } else { 0.0 }, end);
+        let is_ready = |&(since, state): &(f64, State)| match state {
+            State::Healthy => true,
+            State::Rolling => is_outlasted(since),
+            State::Unregistered => check["Type"] == "Manifest",
+            State::RefusedFrom(server) if servers.iter().any(|(_, all)| !all.contains(&server)) => {
+                true
+            }
+            // The next step would succeed without it, and the user did not name it.
+            _ => operator.fails_open && check["Type"] == "Manifest" && is_observed,
+        };
+        let is_broken = |(_, state): &(f64, State)| {
+            matches!(state, State::NoEndpoints | State::Refused | State::Blocked)
+        };
+        let has_held =
+            operator.fails_open || !operator.script.until(end - self.hold()).iter().all(is_broken);
+        has_held && operator.script.during(start, end).iter().any(is_ready)
+    }
 }

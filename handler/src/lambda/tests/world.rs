@@ -1,20 +1,29 @@
 //! Lambda, CloudFormation and the reply URL, as strict about time and size as the real ones.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use serde_json::{Value, json};
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::aws::InvokeFailure;
+use crate::kube::access::ClusterAccess;
 use crate::lambda::handle;
+use crate::lambda::limits::margin;
 use crate::lambda::platform::{Invocation, Platform};
 use crate::model::{Cause, Finding};
-use crate::spec::Plan;
-use crate::wait::Lookout;
-use crate::wait::scripted::{Script, Scripted};
+use crate::simulation::{Operator, Simulation};
+use crate::spec::Properties;
 
 const URL: &str = "https://replies.invalid/a%3Ab%7Cc?Signature=s";
-const LAMBDA_CHAIN_LIMIT: u32 = 16;
+const LAMBDA_CHAIN_LIMIT: u64 = 16;
+/// Lambda runs an event again after a function error, twice.
+const REDELIVERY_SECONDS: [u64; 2] = [60, 120];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -23,10 +32,22 @@ pub enum Fault {
     Reset,
     Hang,
     Denied,
+    /// Lambda takes the event, and is slow to say so.
+    LateAnswer,
+    /// Lambda takes the event, and the connection is reset.
+    LostAnswer,
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    /// When it was first attempted, and when it arrived.
+    pub decided_at: f64,
+    pub at: f64,
+    pub body: Value,
 }
 
 pub struct World {
-    pub cluster: Scripted,
+    pub cluster: Arc<Simulation>,
     pub function_timeout: u64,
     pub queue_delay: Duration,
     pub stack_status: &'static str,
@@ -35,36 +56,44 @@ pub struct World {
     pub invoke_faults: RefCell<Vec<Fault>>,
     pub reply_faults: RefCell<Vec<Fault>>,
     pub invocations: Cell<u32>,
-    /// When the last reply was first attempted.
-    pub decided_at: Cell<Option<f64>>,
+    pub function_errors: Cell<u32>,
     queued: RefCell<Vec<String>>,
-    replies: RefCell<Vec<(f64, String)>>,
-}
-
-pub fn check() -> Value {
-    json!({"Type": "Crd", "Name": "widgets.example.com"})
+    has_queued: Notify,
+    decided_at: Cell<Option<f64>>,
+    replies: RefCell<Vec<Reply>>,
 }
 
 impl World {
-    pub fn new(scripts: Vec<Script>) -> Self {
+    pub fn new(cluster: Simulation) -> Self {
+        let (stack_faults, invoke_faults, reply_faults, invocations, function_errors) =
+            Default::default();
+        let (queued, has_queued, decided_at, replies) = Default::default();
         Self {
-            cluster: Scripted::new(scripts),
+            cluster: Arc::new(cluster),
             function_timeout: 900,
             queue_delay: Duration::from_millis(200),
             stack_status: "UPDATE_IN_PROGRESS",
-            stack_faults: RefCell::default(),
-            invoke_faults: RefCell::default(),
-            reply_faults: RefCell::default(),
-            invocations: Cell::default(),
-            decided_at: Cell::default(),
-            queued: RefCell::default(),
-            replies: RefCell::default(),
+            stack_faults,
+            invoke_faults,
+            reply_faults,
+            invocations,
+            function_errors,
+            queued,
+            has_queued,
+            decided_at,
+            replies,
         }
+    }
+
+    pub fn checks(&self) -> Value {
+        self.cluster.operators.iter().map(Operator::webhook_check).collect()
     }
 
     pub fn event(&self, request_type: &str, mut properties: Value) -> String {
         properties["ClusterName"] = "prod".into();
-        properties["Checks"] = json!(vec![check(); self.cluster.scripts.len()]);
+        if properties["Checks"].is_null() {
+            properties["Checks"] = self.checks();
+        }
         let mut event = json!({
             "RequestType": request_type, "ResponseURL": URL, "StackId": "stack", "RequestId": "request",
             "LogicalResourceId": "Gate", "ResourceProperties": properties,
@@ -75,12 +104,48 @@ impl World {
         event.to_string()
     }
 
-    /// Runs the event and every invocation that follows from it. Fails unless that gives one valid reply.
     pub async fn only_reply(&self, event: &str) -> (f64, Value) {
-        self.queued.borrow_mut().push(event.to_owned());
-        while let Some(payload) = self.next_queued() {
+        let [reply] = <[_; 1]>::try_from(self.replies(event).await).expect("exactly one reply");
+        assert_eq!(self.function_errors.get(), 0);
+        (reply.at, reply.body)
+    }
+
+    /// Runs the event and every invocation that follows from it. Fails if a reply is not valid.
+    pub async fn replies(&self, event: &str) -> Vec<Reply> {
+        let mut running = FuturesUnordered::new();
+        running.push(self.run(event.to_owned(), Duration::ZERO));
+        while !running.is_empty() {
+            tokio::select! {
+                biased;
+                () = self.has_queued.notified() => {}
+                _ = running.next() => {}
+            }
+            running.extend(self.queued.take().into_iter().map(|it| self.run(it, self.queue_delay)));
+        }
+
+        let id =
+            if event.contains("\"Create\"") { "eks-gate-Gate" } else { "from-an-earlier-release" };
+        for Reply { body, .. } in self.replies.borrow().iter() {
+            let echoed = ["StackId", "RequestId", "LogicalResourceId", "PhysicalResourceId"];
+            assert_eq!(
+                echoed.map(|key| body[key].as_str()),
+                ["stack", "request", "Gate", id].map(Some)
+            );
+            if body["Status"] == "SUCCESS" {
+                let keys: Vec<_> = body["Data"].as_object().unwrap().keys().collect();
+                assert_eq!(keys, ["Evidence", "Summary", "WaitedSeconds"]);
+            } else {
+                assert_eq!(body["Status"], "FAILED");
+                assert!(body["Reason"].as_str().unwrap().ends_with("Logs: stream"));
+            }
+        }
+        self.replies.take()
+    }
+
+    async fn run(&self, payload: String, delay: Duration) {
+        for delay in [delay].into_iter().chain(REDELIVERY_SECONDS.map(Duration::from_secs)) {
+            sleep(delay).await;
             self.invocations.set(self.invocations.get() + 1);
-            assert!(self.invocations.get() < LAMBDA_CHAIN_LIMIT, "Lambda cut the chain");
             let invocation = Invocation {
                 began: Instant::now(),
                 unix_time: Duration::from_secs(1_800_000_000) + self.cluster.origin.elapsed(),
@@ -90,35 +155,20 @@ impl World {
                 is_sam_local: false,
             };
             let outcome = timeout(invocation.available, handle(self, &payload, &invocation)).await;
-            outcome
-                .expect("Lambda ended the invocation")
-                .expect("a function error would be retried");
-            sleep(self.queue_delay).await;
-        }
-
-        let [(at, body)] = <[_; 1]>::try_from(self.replies.take()).expect("exactly one reply");
-        let reply: Value = serde_json::from_str(&body).unwrap();
-        let id =
-            if event.contains("\"Create\"") { "eks-gate-Gate" } else { "from-an-earlier-release" };
-        let echoed = ["StackId", "RequestId", "LogicalResourceId", "PhysicalResourceId"]
-            .map(|key| reply[key].as_str());
-        assert_eq!(echoed, ["stack", "request", "Gate", id].map(Some));
-        assert!(body.len() <= 4_096);
-        match reply["Status"].as_str() {
-            Some("SUCCESS") => {
-                let keys: Vec<_> = reply["Data"].as_object().unwrap().keys().collect();
-                assert_eq!(keys, ["Evidence", "Summary", "WaitedSeconds"]);
+            match outcome.expect("Lambda ended the invocation") {
+                Ok(_) => return,
+                Err(error) => assert_eq!(error.kind, "HandoverNotConfirmed", "{}", error.message),
             }
-            status => assert!(
-                status == Some("FAILED")
-                    && reply["Reason"].as_str().unwrap().ends_with("Logs: stream")
-            ),
+            self.function_errors.set(self.function_errors.get() + 1);
         }
-        (at, reply)
     }
 
-    fn next_queued(&self) -> Option<String> {
-        self.queued.borrow_mut().pop()
+    fn enqueue(&self, payload: &str) {
+        let event: Value = serde_json::from_str(payload).unwrap();
+        let invocations = event["EksGateHandover"]["Hops"].as_u64().unwrap() + 1;
+        assert!(invocations < LAMBDA_CHAIN_LIMIT, "Lambda cut the chain");
+        self.queued.borrow_mut().push(payload.to_owned());
+        self.has_queued.notify_one();
     }
 }
 
@@ -132,40 +182,54 @@ async fn meet(faults: &RefCell<Vec<Fault>>) -> Option<Fault> {
     fault
 }
 
-async fn call_aws(faults: &RefCell<Vec<Fault>>) -> Result<(), Finding> {
-    match meet(faults).await {
-        None => Ok(()),
-        Some(Fault::Denied) => Err(Finding::new(Cause::AwsDenied, "403")),
-        Some(fault) => Err(Finding::new(Cause::AwsUnavailable, format!("{fault:?}"))),
-    }
+fn finding(fault: Fault) -> Finding {
+    let cause = if fault == Fault::Denied { Cause::AwsDenied } else { Cause::AwsUnavailable };
+    Finding::new(cause, format!("{fault:?}"))
 }
 
 impl Platform for World {
-    fn lookout(&self, _: Plan, _: bool) -> Result<impl Lookout, String> {
-        Ok(self.cluster.clone())
+    fn cluster(&self, _: &Properties) -> Result<Rc<dyn ClusterAccess>, String> {
+        Ok(self.cluster.access())
     }
 
     async fn stack_status(&self, _: &str) -> Result<String, Finding> {
-        call_aws(&self.stack_faults).await.map(|()| self.stack_status.to_owned())
+        meet(&self.stack_faults)
+            .await
+            .map_or(Ok(self.stack_status.to_owned()), |it| Err(finding(it)))
     }
 
-    async fn invoke(&self, _: &str, payload: &str) -> Result<(), Finding> {
-        call_aws(&self.invoke_faults)
-            .await
-            .map(|()| self.queued.borrow_mut().push(payload.to_owned()))
+    async fn invoke(&self, _: &str, payload: &str) -> Result<(), InvokeFailure> {
+        let fault = meet(&self.invoke_faults).await;
+        if matches!(fault, None | Some(Fault::LateAnswer | Fault::LostAnswer)) {
+            self.enqueue(payload);
+        }
+        match fault {
+            None => {}
+            Some(Fault::LateAnswer) => {
+                sleep(margin(Duration::from_secs(self.function_timeout)) / 2).await
+            }
+            Some(Fault::Hang) => std::future::pending().await,
+            Some(fault) => {
+                let is_refusal = !matches!(fault, Fault::Reset | Fault::LostAnswer);
+                return Err(InvokeFailure { finding: finding(fault), is_refusal });
+            }
+        }
+        Ok(())
     }
 
     async fn put(&self, url: &str, body: &str) -> Result<u16, String> {
-        assert_eq!(url, URL);
-        self.decided_at.set(self.decided_at.get().or(Some(self.cluster.now())));
+        assert!(url == URL && body.len() <= 4_096);
+        let decided_at = self.decided_at.take().unwrap_or(self.cluster.now());
+        // Whatever befalls this attempt, another follows.
+        self.decided_at.set((!self.reply_faults.borrow().is_empty()).then_some(decided_at));
         match meet(&self.reply_faults).await {
             Some(Fault::Hang) => std::future::pending().await,
-            Some(Fault::Reset) => Err("connection reset".into()),
             Some(Fault::Throttle) => Ok(503),
             Some(Fault::ServerError) => Ok(500),
-            Some(Fault::Denied) => Ok(403),
+            Some(_) => Err("connection reset".into()),
             None => {
-                self.replies.borrow_mut().push((self.cluster.now(), body.to_owned()));
+                let (at, body) = (self.cluster.now(), serde_json::from_str(body).unwrap());
+                self.replies.borrow_mut().push(Reply { decided_at, at, body });
                 Ok(200)
             }
         }

@@ -1,0 +1,126 @@
+//! One random deployment: its request, its cluster, and what goes wrong on the way.
+
+use std::time::Duration;
+
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use serde_json::{Value, json};
+
+use super::world::{Fault, World};
+use crate::model::Cause;
+use crate::simulation::State::*;
+use crate::simulation::{Faults, Operator, Outage, Script, Simulation, State};
+
+const PASSING: [Fault; 4] = [Fault::Throttle, Fault::ServerError, Fault::Reset, Fault::Hang];
+const TROUBLES: [State; 8] =
+    [Healthy, Rolling, Unregistered, NoEndpoints, Refused, RefusedFrom(1), RefusedFrom(2), Blocked];
+const OUTAGES: [Outage; 5] = [
+    Outage::Status(401),
+    Outage::Status(429),
+    Outage::Status(503),
+    Outage::Silent,
+    Outage::Lost(Cause::AwsUnavailable),
+];
+
+pub struct Case {
+    pub world: World,
+    pub request_type: &'static str,
+    pub properties: Value,
+    pub timeout: f64,
+    pub service_timeout: f64,
+    pub is_valid: bool,
+}
+
+struct Dice(StdRng);
+
+impl Dice {
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices.choose(&mut self.0).unwrap().clone()
+    }
+
+    /// A few spells of trouble, and then `ending` for good.
+    fn script<T: Clone>(&mut self, most: usize, troubles: &[T], ending: T) -> Script<T> {
+        let (mut at, mut script) = (0.0, Vec::new());
+        for _ in 0..self.0.random_range(0..=most) {
+            script.push((at, self.pick(troubles)));
+            at += 0.01 + self.pick(&[1.0, 3.0, 10.0, 30.0]) * self.0.random::<f64>();
+        }
+        script.push((at, ending));
+        Script(script)
+    }
+
+    fn faults(&mut self, kinds: &[Fault], may_be_denied: bool) -> Vec<Fault> {
+        let mut faults: Vec<_> = (0..self.pick(&[0, 0, 1, 2])).map(|_| self.pick(kinds)).collect();
+        faults.extend((may_be_denied && self.0.random_bool(0.1)).then_some(Fault::Denied));
+        faults
+    }
+
+    fn cluster(&mut self) -> Simulation {
+        let scripts = (0..self.pick(&[1, 2, 2, 3])).map(|_| {
+            let ending = if self.0.random_bool(0.1) { self.pick(&TROUBLES) } else { Healthy };
+            self.script(4, &TROUBLES, ending).0
+        });
+        let mut cluster = Simulation::new(scripts);
+        cluster.operators.iter_mut().for_each(|it| it.fails_open = self.0.random_bool(0.2));
+        let sets = [vec![0], vec![0, 1], vec![0, 1], vec![0, 2], vec![0, 1, 2]];
+        let servers = self.pick(&sets);
+        cluster.servers = self.script(1, &sets, servers);
+        let ending = match self.0.random_range(0..40) {
+            0 => Some(Outage::Panics),
+            1 => Some(Outage::Lost(Cause::ClusterGone)),
+            _ => None,
+        };
+        let most = self.pick(&[0, 3]);
+        cluster.outages = self.script(most, &[&OUTAGES.map(Some)[..], &[None; 3]].concat(), ending);
+        cluster.faults = Faults {
+            throttled: self.pick(&[0.0, 0.0, 0.005, 0.05]),
+            stalled: self.pick(&[0.0, 0.0, 0.002, 0.01]),
+            dropped: self.pick(&[0.0, 0.0, 0.005, 0.02]),
+            stale_watch: self.pick(&[0.0, 0.0, 0.3]),
+        };
+        cluster.latency = Duration::from_millis(self.pick(&[2, 20]));
+        cluster.may_watch = self.0.random_bool(0.7);
+        cluster
+    }
+
+    fn check(&mut self, operator: &Operator) -> Value {
+        match self.0.random_range(0..3) {
+            0 => operator.operator_check(),
+            1 => operator.manifest_check(self.pick(&[1, 3])),
+            _ => operator.webhook_check(),
+        }
+    }
+}
+
+impl Case {
+    pub fn new(seed: u64) -> Self {
+        let mut dice = Dice(StdRng::seed_from_u64(seed));
+        let mut world = World::new(dice.cluster());
+        world.cluster.seed(seed);
+        world.function_timeout = dice.pick(&[10, 30, 60, 900]);
+        world.queue_delay = Duration::from_millis(dice.pick(&[20, 1_000]));
+        world.stack_status = dice.pick(&["UPDATE_IN_PROGRESS", "UPDATE_ROLLBACK_IN_PROGRESS"]);
+        world.stack_faults.replace(dice.faults(&PASSING, true));
+        world
+            .invoke_faults
+            .replace(dice.faults(&[&PASSING[..], &[Fault::LateAnswer; 2]].concat(), true));
+        world.reply_faults.replace(dice.faults(&PASSING, false));
+
+        let checks: Value = world.cluster.operators.iter().map(|it| dice.check(it)).collect();
+        let timeout = dice.pick(&[15, 15, 45, 45, 90, 90, 90, 300]);
+        let service_timeout = dice.pick(&[None, None, Some(20), Some(120), Some(660)]);
+        let is_valid = dice.0.random_bool(0.95);
+        let properties = json!({
+            "Timeout": if is_valid { timeout.to_string() } else { "soon".into() },
+            "StableFor": dice.pick(&["", "0", "5s"]),
+            "RequireProof": dice.pick(&["", "false", "true"]),
+            "ServiceTimeout": service_timeout.map(|seconds| seconds.to_string()),
+            "DeleteChecks": dice.pick(&[json!([]), checks.clone()]),
+            "Checks": checks,
+        });
+        let request_type = dice.pick(&["Create", "Create", "Update", "Update", "Delete"]);
+        let service_timeout = service_timeout.unwrap_or(3_600).into();
+        Self { world, request_type, properties, timeout: timeout.into(), service_timeout, is_valid }
+    }
+}
