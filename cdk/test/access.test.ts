@@ -90,6 +90,20 @@ describe('access', () => {
     );
   });
 
+  it('is never to a wildcard, nor to Secrets across the cluster', () => {
+    const { stack, cluster } = fixture();
+    const checks = [
+      Check.resource({ apiVersion: '*/v1', kind: 'Secret', selector: 'a', absent: true }),
+      Check.resource({ apiVersion: 'v1', kind: 'Other', plural: 'secrets', selector: 'a' }),
+      Check.resource({ apiVersion: 'v1', kind: 'ConfigMap', name: 'a' }),
+    ];
+    gate(stack, cluster, { checks });
+    const granted = synth(stack)
+      .objects(RBAC)[0]
+      .rules.flatMap((rule: any) => rule.resources);
+    assert.deepEqual(granted, ['configmaps']);
+  });
+
   it('is left to the owner of an existing role', () => {
     const { stack, cluster } = fixture();
     gate(stack, cluster, { role: iam.Role.fromRoleArn(stack, 'Role', ROLE_ARN, { mutable: false }) });

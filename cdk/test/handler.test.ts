@@ -25,6 +25,11 @@ const objects = [
     spec: { group: 'farm.io', names: { kind: 'Goose', plural: 'geese' } },
   }),
   object('farm.io/v1', 'Goose'),
+  object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', {
+    metadata: { name: 'foxes.farm.io' },
+    spec: { group: 'farm.io', names: { kind: 'Fox', plural: '*' } },
+  }),
+  object('farm.io/v1', 'Fox'),
 ];
 
 /** Every factory that takes no construct, and among them every option. */

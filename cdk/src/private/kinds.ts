@@ -1,3 +1,4 @@
+import { WITHHELD } from './needs.generated';
 import type { KubernetesObject } from './objects';
 import { isRecord } from './template';
 
@@ -82,7 +83,6 @@ export function splitResource(name: string): { group: string; plural: string } {
 }
 
 /** The right to dry-run these could not be confined: it would show Secrets, or reach past the admission policy. */
-export function isOffLimits(group: string, plural: string): boolean {
-  const groups = /^(rbac\.authorization|admissionregistration|apiregistration)\.k8s\.io$/;
-  return (group === '' && plural === 'secrets') || groups.test(group);
+export function isOffLimits(resource: string): boolean {
+  return new RegExp(WITHHELD).test(resource);
 }

@@ -46,17 +46,11 @@ function probesFor(object: KubernetesObject): string[] {
   const [plural, ...rivals] = pluralsOf(object);
   // Accounts and CRDs come with nearly every operator, and next to none intercepts them.
   const telling = kind !== 'ServiceAccount' && !isCrd(object);
-  if (
-    !kind ||
-    !plural ||
-    Token.isUnresolved(object.apiVersion + kind) ||
-    rivals.length > 0 ||
-    !telling ||
-    isOffLimits(group, plural)
-  ) {
+  if (!kind || !plural || Token.isUnresolved(object.apiVersion + kind) || rivals.length > 0 || !telling) {
     return [];
   }
-  return [group ? `${plural}.${group}` : plural, ...(isWorkload(object) ? ['pods'] : [])];
+  const resource = group ? `${plural}.${group}` : plural;
+  return isOffLimits(resource) ? [] : [resource, ...(isWorkload(object) ? ['pods'] : [])];
 }
 
 /** Whether a custom kind's CRD comes from something that does not wait for the gate. */

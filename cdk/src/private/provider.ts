@@ -7,6 +7,7 @@ import { accessModeFor, installAccess } from './access';
 import type { Cluster } from './cluster';
 import { type GateResource, homeIn } from './gate-resource';
 import { type Graph, resourcesIn } from './graph';
+import { PERMISSIONS } from './needs.generated';
 import { type Network, networkFor, pathsOf, warnIfCutOff } from './network';
 import { is } from './steps';
 import { digest } from './template';
@@ -26,14 +27,7 @@ const SHARED_OPTIONS = Object.keys({
   logLevel: true,
 } satisfies Record<keyof FunctionOptions, true>) as (keyof FunctionOptions)[];
 
-const NETWORK_ACTIONS = [
-  'ec2:AssignPrivateIpAddresses',
-  'ec2:CreateNetworkInterface',
-  'ec2:DeleteNetworkInterface',
-  'ec2:DescribeNetworkInterfaces',
-  'ec2:DescribeSubnets',
-  'ec2:UnassignPrivateIpAddresses',
-];
+type Permission = (typeof PERMISSIONS)[number];
 
 /** The function behind all gates of one cluster and stack, with its permissions. */
 export class Provider extends Construct {
@@ -135,30 +129,38 @@ export class Provider extends Construct {
       resource.addMetadata('cfn-lint', { config: { ignore_checks: ['W2531'] } });
     }
 
-    const permissions = this.attach(role, 'Permissions', this.statements(logGroup));
+    const arns = (permission: Permission): string[] => this.arnsOf(permission, handler, logGroup);
+    const statements = (onFunction: boolean): aws_iam.PolicyStatement[] =>
+      PERMISSIONS.filter((it) => (it.on === 'function') === onFunction)
+        .map((it) => new aws_iam.PolicyStatement({ actions: [...it.actions], resources: [...new Set(arns(it))] }))
+        .filter((statement) => statement.hasResource);
+    const permissions = this.attach(role, 'Permissions', statements(false));
     resource.node.addDependency(permissions);
     this.acknowledgeWildcards(permissions);
     // Apart from the rest, because it names the function, which needs the rest in order to be created.
-    this.attach(role, 'Continue', [allow(['lambda:InvokeFunction'], [handler.functionArn])]);
+    this.attach(role, 'Continue', statements(true));
     return handler;
   }
 
-  private statements(logGroup: aws_logs.ILogGroup): aws_iam.PolicyStatement[] {
-    const direct = this.gates.filter((gate) => !gate.options.assumeRole);
-    const arns = (gates: GateResource[], resource: string, resourceName: string): string[] =>
-      gates.map(({ options }) =>
-        Stack.of(this).formatArn({ service: 'eks', region: options.region, resource, resourceName }),
-      );
-    const { name } = this.cluster;
-    const assumed = this.gates.flatMap(({ options }) => options.assumeRole?.roleRef.roleArn ?? []);
-    return [
-      allow(['eks:DescribeCluster', 'eks:ListPodIdentityAssociations'], arns(direct, 'cluster', name)),
-      allow(['eks:DescribePodIdentityAssociation'], arns(direct, 'podidentityassociation', `${name}/*`)),
-      allow(['sts:AssumeRole'], assumed),
-      allow(['cloudformation:DescribeStacks'], [Aws.STACK_ID]),
-      allow(['logs:CreateLogStream', 'logs:PutLogEvents'], [logGroup.logGroupArn]),
-      allow(NETWORK_ACTIONS, this.network ? ['*'] : []),
-    ].filter((statement) => statement.hasResource);
+  private arnsOf(permission: Permission, handler: aws_lambda.Function, logGroup: aws_logs.ILogGroup): string[] {
+    const options = this.gates.map((gate) => gate.options);
+    switch (permission.on) {
+      case 'eks': {
+        const resource = permission.path.replace('{cluster}', () => this.cluster.name);
+        const direct = options.filter(({ assumeRole }) => !assumeRole);
+        return direct.map(({ region }) => Stack.of(this).formatArn({ service: 'eks', region, resource }));
+      }
+      case 'stacks':
+        return [Aws.STACK_ID];
+      case 'function':
+        return [handler.functionArn];
+      case 'roles':
+        return options.flatMap(({ assumeRole }) => assumeRole?.roleRef.roleArn ?? []);
+      case 'logs':
+        return [logGroup.logGroupArn];
+      case 'network':
+        return this.network ? ['*'] : [];
+    }
   }
 
   /** A policy in this stack, so that a role of another stack gains no reference to this one. */
@@ -176,10 +178,6 @@ export class Provider extends Construct {
         'interface actions on all resources.',
     });
   }
-}
-
-function allow(actions: string[], resources: string[]): aws_iam.PolicyStatement {
-  return new aws_iam.PolicyStatement({ actions, resources: [...new Set(resources)] });
 }
 
 function packagedCode(architecture: aws_lambda.Architecture): aws_lambda.Code {

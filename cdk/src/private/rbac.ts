@@ -1,95 +1,92 @@
-// The same documents as `eks-gate access --offline` and `eks-gate enforce` print. test/handler.test.ts compares them.
+// Fills in the blanks of the handler's rules and policies. test/handler.test.ts compares the result with the CLI's.
 
 import { definedBy, isCrd, isOffLimits, pluralsOf, splitResource } from './kinds';
+import { CONFINEMENT, ENFORCEMENT, RULES } from './needs.generated';
 import { groupOf } from './objects';
-import type { BoundCheck, IdentitySpec, ResourceSpec } from './spec';
+import type { BoundCheck, IdentitySpec } from './spec';
 import type { Properties } from './template';
 
 const RBAC = 'rbac.authorization.k8s.io';
-const ADMISSION = 'admissionregistration.k8s.io';
-const CRDS = 'customresourcedefinitions.apiextensions.k8s.io';
-const API_SERVICES = 'apiservices.apiregistration.k8s.io';
-const AGENTS = ['', '-hybrid', '-hybrid-bottlerocket'].map((variant) => `eks-pod-identity-agent${variant}`);
-const IS_DRY_RUN = 'has(request.dryRun) && request.dryRun';
 
-/** One verb on a resource such as `deployments.apps`, or on one object of it. */
-type Grant = [verb: string, resource: string, name?: string];
+/** Verbs on a URL, on a resource such as `deployments.apps`, or on one object of it. Only a Secret has a namespace. */
+interface Rule {
+  readonly verbs: readonly string[];
+  readonly url?: string;
+  readonly resource?: string;
+  readonly name?: string;
+  readonly namespace?: string;
+}
 
-const TO_INSPECT_WEBHOOKS: Grant[] = [
-  ...[
-    `mutatingwebhookconfigurations.${ADMISSION}`,
-    `validatingwebhookconfigurations.${ADMISSION}`,
-    CRDS,
-    'endpointslices.discovery.k8s.io',
-    'deployments.apps',
-    'statefulsets.apps',
-    'daemonsets.apps',
-    'namespaces',
-    'pods',
-  ].map((resource): Grant => ['list', resource]),
-  ...[CRDS, API_SERVICES, 'namespaces', 'services'].map((resource): Grant => ['get', resource]),
-];
+type Values = Partial<Record<string, string>>;
 
-function grantsOf({ spec, objects = [], plural }: BoundCheck): Grant[] {
+/** Values for the blanks that are not simply a field of the check. The rules are filled in once with each. */
+function valuesOf({ spec, objects = [], plural }: BoundCheck): Values[] {
   const qualified = (plurals: string[], group: string): string[] =>
     plurals.map((it) => (group ? `${it}.${group}` : it));
-  const probes = (resources: string[] = []): Grant[] => resources.map((resource) => ['create', resource]);
   switch (spec.Type) {
     case 'Webhook':
-      return [...TO_INSPECT_WEBHOOKS, ...probes(spec.ProbeResources)];
     case 'Operator':
-      return [...TO_INSPECT_WEBHOOKS, ...probes(spec.ProbeResources), ['list', 'services'], ['list', API_SERVICES]];
-    case 'PodIdentity':
-      return [['create', 'pods'], ...AGENTS.map((agent): Grant => ['get', 'daemonsets.apps', agent])];
-    case 'Irsa':
-      return [...probes(['pods']), ['get', 'serviceaccounts', spec.ServiceAccount]];
-    case 'ServiceAccount':
-      return [['get', 'serviceaccounts', spec.Name]];
-    case 'Crd':
-      return [
-        ['get', CRDS, spec.Name],
-        ['list', spec.Name],
-      ];
+      return (spec.ProbeResources ?? []).map((resource) => ({ ProbeResources: resource }));
     case 'Resource': {
+      if (spec.ApiVersion === 'v1' && spec.Kind.toLowerCase() === 'secret') {
+        return [{ namespace: spec.Namespace ?? 'default', secret: spec.Name }];
+      }
       const group = groupOf(spec.ApiVersion);
-      const resources = isSecret(spec)
-        ? []
-        : qualified(plural ? [plural] : pluralsOf({ group, kind: spec.Kind }), group);
-      // A kind's own rule depends on whether its CRD gives it a status.
       const readsCrd = group.includes('.') && !spec.Condition && !spec.JsonPath && !spec.Absent;
-      return resources.flatMap((resource): Grant[] => [
-        spec.Name ? ['get', resource, spec.Name] : ['list', resource],
-        ...(readsCrd ? [['get', CRDS, resource] satisfies Grant] : []),
-      ]);
+      const resources = qualified(plural ? [plural] : pluralsOf({ group, kind: spec.Kind }), group);
+      return resources.map((resource) => ({
+        resource,
+        ...(!spec.Name && { selected: resource }),
+        ...(readsCrd && { crd: resource }),
+      }));
     }
     case 'Manifest': {
       const defined = objects.filter(isCrd).map(definedBy);
-      const writes = objects.flatMap(({ group, kind, name }) => {
+      return objects.flatMap(({ group, kind, name }) => {
         const definition = defined.find((it) => it.group === group && it.kind === kind);
-        const plurals = definition ? [definition.plural] : pluralsOf({ group, kind });
-        const allowed = plurals.filter((it) => !isOffLimits(group, it));
-        return qualified(allowed, group).flatMap((resource): Grant[] => [
-          ['create', resource],
-          ...(name ? ['get', 'patch'] : []).map((verb): Grant => [verb, resource, name]),
-        ]);
+        return qualified(definition ? [definition.plural] : pluralsOf({ group, kind }), group)
+          .filter((resource) => !isOffLimits(resource))
+          .map((resource) => ({ resource, name }));
       });
-      return [...TO_INSPECT_WEBHOOKS, ...writes];
     }
+    default:
+      return [];
   }
 }
 
-function isSecret(spec: ResourceSpec): boolean {
-  return spec.ApiVersion === 'v1' && spec.Kind.toLowerCase() === 'secret';
+/** A rule with a blank that has no value is left out. */
+function filledRules(check: BoundCheck): Rule[] {
+  const rules: readonly Rule[] = RULES[check.spec.Type];
+  return [{}, ...valuesOf(check)].flatMap((own) => {
+    const values: Properties = { ...check.spec, ...own };
+    return rules.flatMap(({ verbs, ...parts }) => {
+      const filled = Object.entries(parts).map(
+        ([key, text]) => [key, text.startsWith('{') ? values[text.slice(1, -1)] : text] as const,
+      );
+      return filled.every(([, text]) => text && typeof text === 'string')
+        ? [{ verbs, ...Object.fromEntries(filled) }]
+        : [];
+    });
+  });
 }
 
 /** One rule for each resource and set of names. Names keep their order, since a token's text differs between runs. */
 export function rulesOf(checks: BoundCheck[]): Properties[] {
-  const grants = checks.flatMap(grantsOf);
-  const rules = [...new Set(grants.map(([, resource]) => resource))].sort().flatMap((resource) => {
-    const own = grants.filter((grant) => grant[1] === resource);
+  return merged(checks.flatMap(filledRules).filter(mayBeClusterWide));
+}
+
+/** Never Secrets, nor a wildcard or a subresource, which a manifest's own CRD can give as its plural. */
+function mayBeClusterWide({ resource = '' }: Rule): boolean {
+  return !/^secrets\.?$|[*/]/.test(resource);
+}
+
+function merged(rules: Rule[]): Properties[] {
+  const sorted = (list: string[]): string[] => [...new Set(list)].sort();
+  const onResources = sorted(rules.flatMap((rule) => rule.resource ?? [])).flatMap((resource) => {
+    const own = rules.filter((rule) => rule.resource === resource);
     const verbsByNames = new Map<string, string[]>();
-    for (const verb of [...new Set(own.map(([it]) => it))].sort()) {
-      const names = own.filter(([it]) => it === verb).map(([, , name]) => name);
+    for (const verb of sorted(own.flatMap((rule) => rule.verbs))) {
+      const names = own.filter((rule) => rule.verbs.includes(verb)).map((rule) => rule.name);
       const key = JSON.stringify(names.includes(undefined) ? [] : [...new Set(names)]);
       verbsByNames.set(key, [...(verbsByNames.get(key) ?? []), verb]);
     }
@@ -99,9 +96,9 @@ export function rulesOf(checks: BoundCheck[]): Properties[] {
       return { apiGroups: [group], resources: [plural], verbs, ...(names.length > 0 && { resourceNames: names }) };
     });
   });
-  // The API server's counters are the only proof for a webhook that fails open.
-  const probesWebhooks = checks.some(({ spec }) => ['Webhook', 'Operator', 'Manifest'].includes(spec.Type));
-  return probesWebhooks ? [...rules, { nonResourceURLs: ['/metrics', '/metrics/slis'], verbs: ['get'] }] : rules;
+  const nonResourceURLs = sorted(rules.flatMap((rule) => rule.url ?? []));
+  const verbs = sorted(rules.flatMap((rule) => (rule.url ? rule.verbs : [])));
+  return nonResourceURLs.length > 0 ? [...onResources, { nonResourceURLs, verbs }] : onResources;
 }
 
 /** Cluster-wide, because the namespaces that are probed often do not exist yet. */
@@ -111,20 +108,14 @@ export function clusterRole(name: string, group: string, checks: BoundCheck[]): 
 
 /** A role and its binding for each namespace in which a Secret is read. */
 export function secretRoles(name: string, group: string, checks: BoundCheck[]): Map<string, Properties[]> {
-  const secrets = new Map<string, Set<string>>();
-  for (const { spec } of checks) {
-    const secret =
-      (spec.Type === 'ServiceAccount' && spec.TokenSecret) || (spec.Type === 'Resource' && isSecret(spec) && spec.Name);
-    if (secret) {
-      const namespace = spec.Namespace ?? 'default';
-      secrets.set(namespace, (secrets.get(namespace) ?? new Set<string>()).add(secret));
-    }
-  }
+  const rules = checks.flatMap(filledRules);
   return new Map(
-    [...secrets].map(([namespace, names]) => {
-      const rule = { apiGroups: [''], resources: ['secrets'], resourceNames: [...names], verbs: ['get'] };
-      return [namespace, bound('Role', { name, namespace }, group, [rule])];
-    }),
+    rules
+      .flatMap((rule) => rule.namespace ?? [])
+      .map((namespace) => {
+        const own = merged(rules.filter((rule) => rule.namespace === namespace));
+        return [namespace, bound('Role', { name, namespace }, group, own)];
+      }),
   );
 }
 
@@ -148,47 +139,22 @@ function bound(
 
 /** A dry run needs the verb of the real request. This takes the real request away again. */
 export function confinement(name: string, group: string): Properties[] {
-  const isMember = `has(request.userInfo.groups) && ${JSON.stringify(group)} in request.userInfo.groups`;
-  return policy(`${name}-dry-run-only`, {
-    matchConstraints: {
-      resourceRules: [{ apiGroups: ['*'], apiVersions: ['*'], operations: ['*'], resources: ['*/*'] }],
-    },
-    matchConditions: [{ name: 'is-the-gate', expression: isMember }],
-    validations: [{ expression: IS_DRY_RUN, reason: 'Forbidden', message: 'eks-gate may only make dry runs' }],
-  });
+  return filledPolicy(CONFINEMENT, { name, group });
 }
 
 /** Refuses an account's Pods unless EKS injected them. Dry runs pass, so that the gate can see what they lack. */
 export function enforcement(name: string, spec: IdentitySpec): Properties[] {
-  const { Namespace: namespace, ServiceAccount: account } = spec;
-  const [variable, mechanism] =
-    spec.Type === 'Irsa'
-      ? ['AWS_WEB_IDENTITY_TOKEN_FILE', 'IRSA']
-      : ['AWS_CONTAINER_CREDENTIALS_FULL_URI', 'Pod Identity'];
-  const isTheAccount = `has(object.spec.serviceAccountName) && object.spec.serviceAccountName == ${JSON.stringify(account)}`;
-  return policy(name, {
-    matchConstraints: {
-      namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
-      resourceRules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] }],
-    },
-    matchConditions: [
-      { name: 'is-the-account', expression: isTheAccount },
-      { name: 'is-real', expression: `!(${IS_DRY_RUN})` },
-    ],
-    validations: [
-      {
-        expression: `object.spec.containers.exists(c, has(c.env) && c.env.exists(e, e.name == "${variable}"))`,
-        reason: 'Forbidden',
-        message: `EKS did not inject ${mechanism} credentials for ${namespace}/${account}; the Pod would run as its node`,
-      },
-    ],
-  });
+  return filledPolicy(ENFORCEMENT[spec.Type], { name, namespace: spec.Namespace, account: spec.ServiceAccount });
 }
 
-function policy(name: string, spec: Properties): Properties[] {
-  const common = { apiVersion: `${ADMISSION}/v1`, metadata: { name } };
-  return [
-    { ...common, kind: 'ValidatingAdmissionPolicy', spec: { ...spec, failurePolicy: 'Fail' } },
-    { ...common, kind: 'ValidatingAdmissionPolicyBinding', spec: { policyName: name, validationActions: ['Deny'] } },
-  ];
+/** A blank in quotes is a CEL string, whose escapes are JSON's. */
+function filledPolicy(documents: readonly object[], values: Values): Properties[] {
+  const fill = (text: string): string =>
+    text.replace(/("?)\{(\w+)\}\1/g, (blank, quote: string, key: string) => {
+      const value = values[key] ?? blank;
+      return quote ? JSON.stringify(value) : value;
+    });
+  return JSON.parse(JSON.stringify(documents), (_, it: unknown) =>
+    typeof it === 'string' ? fill(it) : it,
+  ) as Properties[];
 }

@@ -11,7 +11,7 @@ import {
   Workloads,
 } from '../check-options';
 import { objectsCheck } from './copy';
-import { isCrd, isCrdName, isOffLimits, splitResource } from './kinds';
+import { isCrd, isCrdName, isOffLimits } from './kinds';
 import { type KubernetesObject, objectsOf } from './objects';
 import { knownProbes } from './probes';
 import type { CheckSource, CheckSpec, OperatorSpec } from './spec';
@@ -36,11 +36,10 @@ function named(apiVersion: string, kind: string, name?: string, namespace?: stri
 
 export function probeResourcesOf({ probeResources = [] }: ProbeOptions): string[] | undefined {
   for (const name of probeResources) {
-    const { group, plural } = splitResource(name);
     if (Token.isUnresolved(name) || !/^[a-z][a-z0-9.-]*$/.test(name)) {
       throw new Error(`\`probeResources\` takes names like pods or issuers.cert-manager.io, and ${name} is not one.`);
     }
-    if (isOffLimits(group, plural)) {
+    if (isOffLimits(name)) {
       throw new Error(
         `A gate never probes with ${name}, since that right could not be confined. Name another resource.`,
       );
