@@ -1,35 +1,15 @@
-# The same RBAC as `eks-gate access` derives. A scenario in integration/ compares the two.
-
 locals {
-  pod_identity_rules = [
-    { apiGroups = [""], resources = ["pods"], verbs = ["create"] },
-    {
-      apiGroups     = ["apps"]
-      resources     = ["daemonsets"]
-      resourceNames = ["eks-pod-identity-agent", "eks-pod-identity-agent-hybrid", "eks-pod-identity-agent-hybrid-bottlerocket"]
-      verbs         = ["get"]
-    },
-  ]
-
-  operator_rules = [
-    { apiGroups = [""], resources = ["namespaces", "services"], verbs = ["get", "list"] },
-    { apiGroups = [""], resources = ["pods"], verbs = ["list"] },
-    { apiGroups = ["admissionregistration.k8s.io"], resources = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"], verbs = ["list"] },
-    { apiGroups = ["apiextensions.k8s.io"], resources = ["customresourcedefinitions"], verbs = ["get", "list"] },
-    { apiGroups = ["apiregistration.k8s.io"], resources = ["apiservices"], verbs = ["get", "list"] },
-    { apiGroups = ["apps"], resources = ["daemonsets", "deployments", "statefulsets"], verbs = ["list"] },
-    { apiGroups = ["discovery.k8s.io"], resources = ["endpointslices"], verbs = ["list"] },
-    { nonResourceURLs = ["/metrics", "/metrics/slis"], verbs = ["get"] },
-  ]
+  # The rules, the policy and the IAM actions, as the function's own code states them.
+  access = jsondecode(file("${path.module}/access.generated.json"))
 
   probe_rules = [
     for parts in [for resource in var.probe_resources : regex("^([^.]+)\\.?(.*)$", resource)] :
-    { apiGroups = [parts[1]], resources = [parts[0]], verbs = ["create"] }
+    { apiGroups = [parts[1]], resources = [parts[0]], verbs = local.access.probe_verbs }
   ]
 
   cluster_rules = flatten([
-    [for rule in local.pod_identity_rules : rule if var.allow_pod_identity],
-    [for rule in local.operator_rules : rule if var.allow_operators],
+    [for rule in local.access.pod_identity_rules : rule if var.allow_pod_identity],
+    [for rule in local.access.operator_rules : rule if var.allow_operators],
     local.probe_rules,
     [for document in var.derived_access.Kubernetes : document.rules if document.kind == "ClusterRole"],
   ])
@@ -46,7 +26,7 @@ resource "helm_release" "guard" {
   name      = "${var.name}-guard"
   namespace = "kube-system"
   chart     = "${path.module}/guard"
-  values    = [yamlencode({ group = var.name })]
+  values    = [replace(jsonencode({ documents = local.access.confinement }), "{name}", var.name)]
 }
 
 resource "kubernetes_cluster_role_v1" "this" {

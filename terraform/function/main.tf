@@ -8,6 +8,20 @@ locals {
     for service in ["cloudformation", "eks", "lambda"] :
     service => "arn:${local.partition}:${service}:${data.aws_region.current.region}:${data.aws_caller_identity.current.account_id}"
   }
+
+  arns = {
+    stacks   = ["${local.arn_of.cloudformation}:stack/*"]
+    function = ["${local.arn_of.lambda}:function:${var.name}"]
+    roles    = var.assumable_role_arns
+    logs     = ["${aws_cloudwatch_log_group.this.arn}:*"]
+    # AWS's managed policy covers it.
+    network = []
+  }
+  statements = [for it in local.access.permissions : {
+    Sid      = it.sid
+    Action   = it.actions
+    Resource = it.on == "eks" ? ["${local.arn_of.eks}:${replace(it.path, "{cluster}", var.cluster_name)}"] : local.arns[it.on]
+  }]
 }
 
 resource "aws_lambda_function" "this" {
@@ -69,38 +83,9 @@ resource "aws_iam_role_policy" "this" {
 
   policy = jsonencode({
     Version = "2012-10-17"
-    Statement = [for statement in [
-      {
-        Sid      = "FindCluster"
-        Action   = ["eks:DescribeCluster", "eks:ListPodIdentityAssociations"]
-        Resource = ["${local.arn_of.eks}:cluster/${var.cluster_name}"]
-      },
-      {
-        Sid      = "ReadAssociations"
-        Action   = ["eks:DescribePodIdentityAssociation"]
-        Resource = ["${local.arn_of.eks}:podidentityassociation/${var.cluster_name}/*"]
-      },
-      {
-        Sid      = "WriteLogs"
-        Action   = ["logs:CreateLogStream", "logs:PutLogEvents"]
-        Resource = ["${aws_cloudwatch_log_group.this.arn}:*"]
-      },
-      {
-        Sid      = "AssumeListedRoles"
-        Action   = ["sts:AssumeRole"]
-        Resource = var.assumable_role_arns
-      },
-      {
-        Sid      = "RecogniseRollback"
-        Action   = ["cloudformation:DescribeStacks"]
-        Resource = ["${local.arn_of.cloudformation}:stack/*"]
-      },
-      {
-        Sid      = "ContinueLongWaits"
-        Action   = ["lambda:InvokeFunction"]
-        Resource = ["${local.arn_of.lambda}:function:${var.name}"]
-      },
-    ] : merge(statement, { Effect = "Allow" }) if length(statement.Resource) > 0]
+    Statement = [
+      for statement in local.statements : merge(statement, { Effect = "Allow" }) if length(statement.Resource) > 0
+    ]
   })
 }
 

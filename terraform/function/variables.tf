@@ -83,10 +83,7 @@ variable "probe_resources" {
   }
 
   validation {
-    condition = !anytrue([
-      for resource in var.probe_resources :
-      can(regex("^secrets\\.?$|^[^.]+\\.(rbac\\.authorization|admissionregistration|apiregistration)\\.k8s\\.io$", resource))
-    ])
+    condition     = !anytrue([for resource in var.probe_resources : can(regex(local.access.withheld, resource))])
     error_message = "Secrets, RBAC, APIServices and admission configuration cannot be probed safely."
   }
 }
