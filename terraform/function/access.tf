@@ -2,14 +2,15 @@ locals {
   # The rules, the policy and the IAM actions, as the function's own code states them.
   access = jsondecode(file("${path.module}/access.generated.json"))
 
+  allowed_checks = compact([var.allow_operators ? "Operator" : "", var.allow_pod_identity ? "PodIdentity" : ""])
+
   probe_rules = [
     for parts in [for resource in var.probe_resources : regex("^([^.]+)\\.?(.*)$", resource)] :
     { apiGroups = [parts[1]], resources = [parts[0]], verbs = local.access.probe_verbs }
   ]
 
   cluster_rules = flatten([
-    [for rule in local.access.pod_identity_rules : rule if var.allow_pod_identity],
-    [for rule in local.access.operator_rules : rule if var.allow_operators],
+    local.access.rules[join("+", local.allowed_checks)],
     local.probe_rules,
     [for document in var.derived_access.Kubernetes : document.rules if document.kind == "ClusterRole"],
   ])

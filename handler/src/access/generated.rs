@@ -116,16 +116,18 @@ fn cdk() -> String {
 /// The module has a switch for two kinds of check, and takes the others from `eks-gate access`.
 fn terraform() -> String {
     let needs = |name| (KINDS.iter().find(|kind| kind.name == name).unwrap().needs)();
-    let fixed_rules = |name| {
+    // Each setting of the switches has its own list, because one kind's rule can cover another's.
+    let settings: [&[&str]; 4] =
+        [&[], &["Operator"], &["PodIdentity"], &["Operator", "PodIdentity"]];
+    let fixed_rules = settings.map(|names| {
         let mut grants = Grants::default();
-        grants.fill(&needs(name), &[]);
-        rbac::cluster_rules(&grants)
-    };
+        names.iter().for_each(|&name| grants.fill(&needs(name), &[]));
+        (names.join("+"), json!(rbac::cluster_rules(&grants)))
+    });
     let probe = rules(needs("Operator")).find(|rule| rule.resource == Some("{ProbeResources}"));
     let data = json!({
         "//": NOTICE,
-        "pod_identity_rules": fixed_rules("PodIdentity"),
-        "operator_rules": fixed_rules("Operator"),
+        "rules": Map::from_iter(fixed_rules),
         "probe_verbs": probe.unwrap().verbs,
         "withheld": withheld(),
         "confinement": rbac::confinement("{name}", "{name}"),

@@ -68,6 +68,40 @@ run "a_vpc_and_roles_to_assume" {
   }
 }
 
+run "pod_identity_alone_reads_only_the_agent" {
+  variables {
+    allow_operators = false
+  }
+
+  assert {
+    condition     = toset(flatten([for rule in kubernetes_cluster_role_v1.this.rule : rule.resources if rule.resources != null])) == toset(["daemonsets", "pods"])
+    error_message = "The rules are ${jsonencode(kubernetes_cluster_role_v1.this.rule)}"
+  }
+}
+
+run "operators_alone_write_nothing" {
+  variables {
+    allow_pod_identity = false
+  }
+
+  assert {
+    condition     = toset(flatten(kubernetes_cluster_role_v1.this.rule[*].verbs)) == toset(["get", "list", "watch"])
+    error_message = "The rules are ${jsonencode(kubernetes_cluster_role_v1.this.rule)}"
+  }
+}
+
+run "no_switch_grants_nothing" {
+  variables {
+    allow_operators    = false
+    allow_pod_identity = false
+  }
+
+  assert {
+    condition     = length(kubernetes_cluster_role_v1.this.rule) == 0
+    error_message = "The rules are ${jsonencode(kubernetes_cluster_role_v1.this.rule)}"
+  }
+}
+
 run "wildcards_are_refused" {
   command = plan
 
