@@ -17,7 +17,7 @@ export __SAM_CLI_APP_DIR := $(TOOLS)/sam
 TEST_THREADS ?= 8
 
 .PHONY: help build demo conformance sam-invoke bench docs package zip tools clean
-.PHONY: test rust-test script-test template-test zip-test install-test
+.PHONY: test rust-test seeded-test script-test template-test zip-test install-test
 .PHONY: lint rust-lint script-lint terraform-lint
 
 help:
@@ -48,6 +48,9 @@ test: rust-test script-test template-test ## Run every test that needs no releas
 
 rust-test: tools-control-plane tools-aws tools-terraform build
 	cargo test --locked --workspace -- --test-threads $(TEST_THREADS)
+
+seeded-test: ## Play 10,000 random deployments on a simulated cluster
+	SEEDS=10000 cargo test --locked --workspace --lib seeded -- --nocapture
 
 script-test: tools-aws
 	python3 -m unittest discover --start-directory scripts

@@ -1,9 +1,9 @@
 //! The policy that refuses an account's Pods until EKS injects them. The identity webhook fails
 //! open, so this is the only thing that can speak for a Pod that starts after the gate.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::policy::{IS_DRY_RUN, cel_string, policy};
+use super::policy::{IS_DRY_RUN, Policy, cel_string};
 use crate::rules::injection::{IRSA_VARIABLE, POD_IDENTITY_VARIABLE};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -30,23 +30,19 @@ pub(super) fn named(name: &str, namespace: &str, account: &str, mode: Mode) -> [
         "object.spec.containers.exists(c, has(c.env) && c.env.exists(e, e.name == {}))",
         cel_string(variable)
     );
-    policy(
+    let policy = Policy {
         name,
-        json!({
-            "matchConstraints": {
-                "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
-                "resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
-            },
-            "matchConditions": [
-                {"name": "is-the-account", "expression": is_the_account},
-                // The gate has to see a Pod come back without credentials in order to keep waiting.
-                {"name": "is-real", "expression": format!("!({IS_DRY_RUN})")},
-            ],
-            "validations": [{
-                "expression": is_injected,
-                "reason": "Forbidden",
-                "message": format!("EKS did not inject {mechanism} credentials for {namespace}/{account}; the Pod would run as its node"),
-            }],
-        }),
-    )
+        namespace: Some(namespace),
+        rule: ["", "v1", "CREATE", "pods"],
+        // The gate has to see a Pod come back without credentials in order to keep waiting.
+        conditions: vec![
+            ("is-the-account", is_the_account),
+            ("is-real", format!("!({IS_DRY_RUN})")),
+        ],
+        allows: is_injected,
+        message: format!(
+            "EKS did not inject {mechanism} credentials for {namespace}/{account}; the Pod would run as its node"
+        ),
+    };
+    policy.documents()
 }

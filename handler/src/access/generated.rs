@@ -11,7 +11,7 @@ use super::enforce::{self, Mode};
 use super::{iam, rbac};
 use crate::checks::KINDS;
 use crate::rules::grants::{Arn, GET, Grants, Need, Permission, Verbs};
-use crate::rules::kinds::GroupResource;
+use crate::rules::kinds::WITHHELD_GROUPS;
 
 const NOTICE: &str = "Generated from handler/src by `make docs`. Do not edit.";
 
@@ -85,11 +85,7 @@ fn rules(needs: Vec<Need>) -> impl Iterator<Item = Rule> {
 
 /// A pattern for the resources that the gate never writes.
 fn withheld() -> String {
-    let groups = ["rbac.authorization", "admissionregistration", "apiregistration"];
-    for group in groups {
-        assert!(GroupResource::named(&format!("any.{group}.k8s.io")).is_withheld());
-    }
-    format!(r"^secrets\.?$|^[^.]+\.({})\.k8s\.io$", groups.join("|").replace('.', r"\."))
+    format!(r"^secrets\.?$|^[^.]+\.({})$", WITHHELD_GROUPS.join("|").replace('.', r"\."))
 }
 
 fn cdk() -> String {

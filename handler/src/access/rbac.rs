@@ -2,55 +2,70 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::Resource;
+use k8s_openapi::api::rbac::v1::{
+    ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef, Subject,
+};
+use kube::core::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::policy::{IS_DRY_RUN, cel_string, policy};
+use super::policy::{IS_DRY_RUN, Policy, cel_string};
 use crate::rules::grants::{GET, Grant, Grants};
-
-const API_GROUP: &str = "rbac.authorization.k8s.io";
+use crate::rules::kinds::GroupResource;
 
 /// In the order to apply them: the confinement is in place before any right is.
 pub fn documents(grants: &Grants, name: &str, group: &str) -> Vec<Value> {
-    let document = |kind: &str, namespace: Option<&str>| {
-        let mut metadata = json!({"name": name});
-        namespace.into_iter().for_each(|namespace| metadata["namespace"] = namespace.into());
-        json!({"apiVersion": format!("{API_GROUP}/v1"), "kind": kind, "metadata": metadata})
+    let metadata = |namespace: Option<&String>| ObjectMeta {
+        name: Some(name.into()),
+        namespace: namespace.cloned(),
+        ..Default::default()
     };
-    let secrets = grants.secrets.iter().map(|(namespace, names)| {
-        let rule = json!({"apiGroups": [""], "resources": ["secrets"], "resourceNames": names, "verbs": GET});
-        ("Role", Some(namespace.as_str()), vec![rule])
-    });
-    let (mut roles, mut bindings) = (Vec::new(), Vec::new());
-    for (kind, namespace, rules) in
-        [("ClusterRole", None, cluster_rules(grants))].into_iter().chain(secrets)
-    {
-        let mut role = document(kind, namespace);
-        role["rules"] = rules.into();
-        roles.push(role);
-        let mut binding = document(&format!("{kind}Binding"), namespace);
-        binding["roleRef"] = json!({"apiGroup": API_GROUP, "kind": kind, "name": name});
-        binding["subjects"] = json!([{"apiGroup": API_GROUP, "kind": "Group", "name": group}]);
-        bindings.push(binding);
+    let role_ref = |kind: &str| RoleRef {
+        api_group: Role::GROUP.into(),
+        kind: kind.into(),
+        name: name.into(),
+    };
+    let subjects = Some(vec![Subject {
+        api_group: Some(Role::GROUP.into()),
+        kind: "Group".into(),
+        name: group.into(),
+        namespace: None,
+    }]);
+
+    let rules = Some(cluster_rules(grants));
+    let mut roles =
+        vec![json!(ClusterRole { metadata: metadata(None), rules, aggregation_rule: None })];
+    let binding = ClusterRoleBinding {
+        metadata: metadata(None),
+        role_ref: role_ref(ClusterRole::KIND),
+        subjects: subjects.clone(),
+    };
+    let mut bindings = vec![json!(binding)];
+    for (namespace, names) in &grants.secrets {
+        let (metadata, subjects) = (metadata(Some(namespace)), subjects.clone());
+        let rules = Some(vec![rule(&GroupResource::named("secrets"), GET, names)]);
+        roles.push(json!(Role { metadata: metadata.clone(), rules }));
+        bindings.push(json!(RoleBinding { metadata, role_ref: role_ref(Role::KIND), subjects }));
     }
     confinement(name, group).into_iter().chain(roles).chain(bindings).collect()
 }
 
 pub(super) fn confinement(name: &str, group: &str) -> [Value; 2] {
-    let everything = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*/*"]});
     let is_member =
         format!("has(request.userInfo.groups) && {} in request.userInfo.groups", cel_string(group));
-    policy(
-        &format!("{name}-dry-run-only"),
-        json!({
-            "matchConstraints": {"resourceRules": [everything]},
-            "matchConditions": [{"name": "is-the-gate", "expression": is_member}],
-            "validations": [{"expression": IS_DRY_RUN, "reason": "Forbidden", "message": "eks-gate may only make dry runs"}],
-        }),
-    )
+    let policy = Policy {
+        name: &format!("{name}-dry-run-only"),
+        namespace: None,
+        rule: ["*", "*", "*", "*/*"],
+        conditions: vec![("is-the-gate", is_member)],
+        allows: IS_DRY_RUN.into(),
+        message: "eks-gate may only make dry runs".into(),
+    };
+    policy.documents()
 }
 
 /// One rule for each resource and set of names.
-pub(super) fn cluster_rules(grants: &Grants) -> Vec<Value> {
+pub(super) fn cluster_rules(grants: &Grants) -> Vec<PolicyRule> {
     let mut names_by_verb = BTreeMap::<_, BTreeSet<&str>>::new();
     for Grant { resource, verb, name } in &grants.cluster {
         let names = names_by_verb.entry((resource, *verb)).or_default();
@@ -62,16 +77,29 @@ pub(super) fn cluster_rules(grants: &Grants) -> Vec<Value> {
     for ((resource, verb), names) in names_by_verb {
         verbs_by_names.entry((resource, names)).or_default().push(verb);
     }
-    let rules = verbs_by_names.into_iter().map(|((resource, names), verbs)| {
-        let mut rule =
-            json!({"apiGroups": [resource.group], "resources": [resource.plural], "verbs": verbs});
-        if !names.is_empty() {
-            rule["resourceNames"] = json!(names);
-        }
-        rule
-    });
-    let urls = json!({"nonResourceURLs": grants.urls, "verbs": GET});
+    let rules =
+        verbs_by_names.into_iter().map(|((resource, names), verbs)| rule(resource, &verbs, &names));
+    let urls = PolicyRule {
+        non_resource_urls: Some(strings(&grants.urls)),
+        verbs: strings(GET),
+        ..Default::default()
+    };
     rules.chain((!grants.urls.is_empty()).then_some(urls)).collect()
+}
+
+/// With no names, it is for every object.
+fn rule(resource: &GroupResource, verbs: &[&str], names: &BTreeSet<impl ToString>) -> PolicyRule {
+    PolicyRule {
+        api_groups: Some(vec![resource.group.clone()]),
+        resources: Some(vec![resource.plural.clone()]),
+        resource_names: (!names.is_empty()).then(|| strings(names)),
+        verbs: strings(verbs),
+        non_resource_urls: None,
+    }
+}
+
+fn strings<'a>(all: impl IntoIterator<Item = &'a (impl ToString + 'a)>) -> Vec<String> {
+    all.into_iter().map(ToString::to_string).collect()
 }
 
 #[cfg(test)]

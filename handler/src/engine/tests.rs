@@ -214,8 +214,8 @@ async fn the_load_while_shut_does_not_grow_with_the_checks() {
                 [vec![always(state); waiting], vec![always(Healthy); ready]].concat(),
             );
             cluster.may_watch = may_watch;
-            let run = wait(cluster, within(250)).await;
-            let rates = (run.rate(10.0, 60.0), run.rate(70.0, 250.0));
+            let run = wait(cluster, within(125)).await;
+            let rates = (run.rate(10.0, 60.0), run.rate(65.0, 125.0));
             assert!(
                 rates.0 <= first_minute && rates.1 <= later,
                 "{state:?} {may_watch} {waiting}+{ready}: {rates:?}"

@@ -277,7 +277,7 @@ mod tests {
             (format!("{exact}, namespaceSelector: {{matchLabels: {{team: b}}}}"), No),
             (format!("{exact}, objectSelector: {{matchLabels: {{app: web}}}}"), Certain),
             (format!("{exact}, objectSelector: {{matchLabels: {{app: db}}}}"), No),
-            (format!("{exact}, matchConditions: [{{name: n, expression: 'true'}}]"), Unsure),
+            (format!("{exact}, matchConditions: [{{name: c, expression: 'true'}}]"), Unsure),
         ] {
             assert_eq!(hook(&fields).covers(&widget()), expected, "{fields}");
         }

@@ -4,6 +4,9 @@ use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 
+pub const WITHHELD_GROUPS: [&str; 3] =
+    ["rbac.authorization.k8s.io", "admissionregistration.k8s.io", "apiregistration.k8s.io"];
+
 /// A resource in any version.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GroupResource {
@@ -29,13 +32,7 @@ impl GroupResource {
     /// The right to dry-run these cannot be confined: a dry-run patch returns a stored Secret,
     /// and the others could grant access or switch the confining policy off.
     pub fn is_withheld(&self) -> bool {
-        self.is_secrets()
-            || matches!(
-                self.group.as_str(),
-                "rbac.authorization.k8s.io"
-                    | "admissionregistration.k8s.io"
-                    | "apiregistration.k8s.io"
-            )
+        self.is_secrets() || WITHHELD_GROUPS.contains(&self.group.as_str())
     }
 }
 

@@ -25,7 +25,7 @@ pub struct Properties {
     /// The whole wait: `10m` by default, and at most `55m`.
     pub(super) timeout: Option<Span>,
     /// How long a check must stay ready: `2s` by default, and `5s` for identity checks. `0s` is one
-    /// clean sweep. It must be below `Timeout`.
+    /// clean pass. It must be below `Timeout`.
     pub stable_for: Option<Span>,
     /// Keep waiting where a check would pass as `observed`.
     pub require_proof: Option<bool>,
