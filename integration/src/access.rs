@@ -1,18 +1,27 @@
 //! Confines a scenario's gate to a set of RBAC rules.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
+use crate::support::programs::built;
 use crate::{Identity, Scenario, eventually};
 
 impl Scenario {
     /// Leaves the gate with the RBAC that `eks-gate access` prints for these properties.
     pub async fn grant_printed_access(&self, properties: &Value) -> Result<()> {
+        self.grant_access_printed_by(&built("eks-gate")?, properties).await
+    }
+
+    /// The same, with another build of the CLI.
+    pub async fn grant_access_printed_by(&self, cli: &Path, properties: &Value) -> Result<()> {
         // `access` asks the cluster, which an earlier grant may not allow.
         self.act_as(Identity::Admin)?;
         let name = &self.namespace;
-        let access =
-            self.cli(&["access", "-f", "-", "-o", "json", "--group", name, "--name", name])?;
+        let access = self
+            .command(cli)
+            .args(["access", "-f", "-", "-o", "json", "--group", name, "--name", name]);
         let printed = access.stdin(properties.to_string()).succeed().await?.json()?;
         self.grant_access(printed["Kubernetes"].as_array().context("it printed no RBAC")?).await
     }

@@ -200,12 +200,17 @@ impl Scenario {
 
     /// kubectl as an administrator, in this namespace unless an object or a flag names another.
     pub fn kubectl(&self, arguments: &[&str]) -> Result<Command> {
+        Ok(self.admin_command(tool("kubectl")?)?.args(arguments))
+    }
+
+    /// [`command`](Self::command) as an administrator, whoever the gate is. Its requests are not audited.
+    pub fn admin_command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
         let ca = &self.sandbox.cluster.ca;
         let user = ca.client("kubectl", Some("system:masters"))?.kubeconfig_user();
         let mut config = kubeconfig(&self.endpoint.url(), ca, user);
         config["contexts"][0]["context"]["namespace"] = self.namespace.as_str().into();
         let file = self.folder.write(&format!("kubectl-{}", serial()), config.to_string())?;
-        Ok(self.command(tool("kubectl")?).env("KUBECONFIG", file).args(arguments))
+        Ok(self.command(program).env("KUBECONFIG", file))
     }
 
     /// What this account's roles and this scenario's kubeconfigs have asked of the API servers.

@@ -33,6 +33,7 @@ pub enum Irsa {
 struct Knowledge {
     associated: bool,
     irsa: Irsa,
+    reviews: usize,
 }
 
 /// By replica, namespace and account.
@@ -94,6 +95,13 @@ impl IdentityWebhook {
         self.edit(namespace, account, |known| known.irsa = irsa.clone());
     }
 
+    /// How many of the account's Pods it has been asked about.
+    pub fn reviews(&self, namespace: &str, account: &str) -> usize {
+        let caches = self.caches.lock();
+        let known = |replica| caches.get(&(replica, namespace.to_owned(), account.to_owned()));
+        self.replicas.clone().filter_map(known).map(|known| known.reviews).sum()
+    }
+
     /// Refuses connections. Every namespace feels it, so the scenario must be exclusive.
     pub fn take_down(&self) {
         self.replicas
@@ -124,11 +132,12 @@ async fn review(request: Request, replica: usize, caches: Caches, kube: Kube) ->
     let spec = &review["request"]["object"]["spec"];
     let namespace = review["request"]["namespace"].as_str().unwrap_or_default();
     let account = spec["serviceAccountName"].as_str().unwrap_or("default");
-    let known = caches
-        .lock()
-        .get(&(replica, namespace.to_owned(), account.to_owned()))
-        .cloned()
-        .unwrap_or_default();
+    let known = {
+        let mut caches = caches.lock();
+        let known = caches.entry((replica, namespace.to_owned(), account.to_owned())).or_default();
+        known.reviews += 1;
+        known.clone()
+    };
 
     let injection = match known.irsa {
         _ if known.associated => Some(Injection::pod_identity()),

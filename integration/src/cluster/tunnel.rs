@@ -28,9 +28,13 @@ pub enum Route {
 /// By replica and `ip:port`. A connection lasts only as long as the sender that it was made under.
 type Routes = Shared<HashMap<(usize, String), watch::Sender<Route>>>;
 
+/// How many connections were refused, by replica and `ip:port`.
+type Refusals = Shared<HashMap<(usize, String), usize>>;
+
 #[derive(Clone)]
 pub struct Tunnel {
     routes: Routes,
+    refusals: Refusals,
     replicas: usize,
     folder: PathBuf,
     _listeners: Shared<Vec<Task>>,
@@ -40,6 +44,7 @@ impl Tunnel {
     pub(crate) fn start(folder: &Path, replicas: usize) -> Result<Self> {
         let tunnel = Self {
             routes: Routes::default(),
+            refusals: Refusals::default(),
             replicas,
             folder: folder.into(),
             _listeners: Shared::default(),
@@ -48,10 +53,11 @@ impl Tunnel {
         for replica in 0..replicas {
             let (listener, routes) =
                 (UnixListener::bind(tunnel.socket(replica))?, tunnel.routes.clone());
+            let refusals = tunnel.refusals.clone();
             tunnel._listeners.lock().push(Task::spawn(async move {
                 loop {
                     if let Ok((stream, _)) = listener.accept().await {
-                        tokio::spawn(carry(stream, replica, routes.clone()));
+                        tokio::spawn(carry(stream, replica, routes.clone(), refusals.clone()));
                     }
                 }
             }));
@@ -73,6 +79,10 @@ impl Tunnel {
         self.routes.lock().insert((replica, target.to_owned()), watch::Sender::new(route));
     }
 
+    pub fn refusals(&self, replica: usize, target: &str) -> usize {
+        self.refusals.lock().get(&(replica, target.to_owned())).copied().unwrap_or_default()
+    }
+
     /// Ends the open connections to `target`, and keeps its routes.
     pub fn disconnect(&self, target: &str) {
         for (_, route) in self.routes.lock().iter().filter(|((_, to), _)| to == target) {
@@ -81,14 +91,22 @@ impl Tunnel {
     }
 }
 
-async fn carry(stream: UnixStream, replica: usize, routes: Routes) -> Result<()> {
+async fn carry(
+    stream: UnixStream,
+    replica: usize,
+    routes: Routes,
+    refusals: Refusals,
+) -> Result<()> {
     let (mut stream, mut head) = (BufReader::new(stream), String::new());
     while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).await? > 0 {}
     let target = head.split(' ').nth(1).context("not a CONNECT")?;
 
     let key = (replica, target.to_owned());
-    let mut changes =
-        routes.lock().entry(key).or_insert_with(|| watch::Sender::new(Route::Refuse)).subscribe();
+    let mut changes = routes
+        .lock()
+        .entry(key.clone())
+        .or_insert_with(|| watch::Sender::new(Route::Refuse))
+        .subscribe();
     let route = *changes.borrow();
     let server = match route {
         Route::To(port) => TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.ok(),
@@ -100,6 +118,7 @@ async fn carry(stream: UnixStream, replica: usize, routes: Routes) -> Result<()>
         }
     };
     let Some(mut server) = server else {
+        *refusals.lock().entry(key).or_default() += 1;
         // The API server quotes the status line, so its error ends as a direct dial's would.
         let refusal = format!(
             "HTTP/1.1 502 dial tcp {target}: connect: connection refused\r\nContent-Length: 0\r\n\r\n"

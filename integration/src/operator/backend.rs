@@ -91,6 +91,11 @@ impl Backend {
             .for_each(|target| self.tunnel.route_replica(replica, &target, self.route(link)));
     }
 
+    /// How many of that API server's calls have been refused.
+    pub fn refusals_from(&self, replica: usize) -> usize {
+        self.targets().map(|target| self.tunnel.refusals(replica, &target)).sum()
+    }
+
     /// Ends kept-alive connections. An API server looks at endpoints only when it opens a new one.
     pub fn disconnect(&self) {
         self.targets().for_each(|target| self.tunnel.disconnect(&target));
