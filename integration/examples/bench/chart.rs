@@ -1,6 +1,6 @@
 //! The results as an SVG. It has no background, and its colours stand out on white and on black.
 
-use crate::results::{Bars, Lane, Outcome, Results};
+use crate::results::{Bars, Lane, NO_RESULT, Outcome, Results};
 
 const WIDTH: f64 = 880.0;
 /// Where the labels end and the marks begin.
@@ -45,6 +45,7 @@ impl Canvas {
             (430.0, Outcome::Waited(0.0), "waited"),
             (520.0, Outcome::Early, "opened early"),
             (650.0, Outcome::Absent, "nothing to wait on"),
+            (800.0, Outcome::Failed, NO_RESULT),
         ] {
             self.mark(x, outcome);
             self.text(x + 15.0, "", meaning);
@@ -83,6 +84,7 @@ impl Canvas {
         let (path, colour) = match outcome {
             Outcome::Waited(_) => return self.block(x - 9.0, 18.0, BLUE),
             Outcome::Early => (format!("M{} {}l10 10m0 -10l-10 10", x - 5.0, y - 5.0), ORANGE),
+            Outcome::Failed => (format!("M{} {}h10v10h-10z", x - 5.0, y - 5.0), ORANGE),
             Outcome::Absent => (format!("M{} {y}h6", x - 3.0), INK),
         };
         self.elements.push(format!(r#"<path d="{path}" stroke="{colour}" stroke-width="2"/>"#));

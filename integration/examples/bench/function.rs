@@ -1,68 +1,105 @@
-//! The function under measurement: the `bootstrap` out of the zip that users deploy.
+//! The build under measurement: the function, and the CLI that prints its RBAC.
 
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use base64::prelude::*;
 use ring::digest::{SHA256, digest};
 use sandbox::support::process::Scratch;
-use sandbox::{Command, Gate, Lambda, Scenario};
+use sandbox::support::programs::built;
+use sandbox::{Command, Gate, GateBuilder, Lambda, Scenario};
 use serde_json::Value;
 
+use crate::options::Options;
 use crate::results::{Figure, Findings};
 
+/// Far beyond every target, and short enough that a gate which stays shut does not use up the run.
+const PATIENCE: Duration = Duration::from_secs(60);
+
 pub struct Function {
-    /// The zip's SHA-256, as Lambda's `CodeSha256` gives it.
+    /// The SHA-256 of the zip, as Lambda's `CodeSha256` gives it, or else of the program.
     pub digest: String,
-    bytes: usize,
+    zip_bytes: Option<usize>,
+    /// Holds copies of both programs, so that a build during the run changes nothing.
     folder: Scratch,
 }
 
 impl Function {
-    pub async fn unzip(zip: &Path) -> Result<Self> {
-        let contents = std::fs::read(zip)
-            .with_context(|| format!("reading {}, which `make zip` builds", zip.display()))?;
+    pub async fn load(options: &Options) -> Result<Self> {
         let folder = Scratch::new()?;
-        let copy = folder.write("function.zip", &contents)?;
-        Command::new("unzip")
-            .arg(copy)
-            .arg("bootstrap")
-            .current_dir(folder.path())
-            .succeed()
-            .await?;
-        let digest = BASE64_STANDARD.encode(digest(&SHA256, &contents));
-        Ok(Self { digest, bytes: contents.len(), folder })
+        let copy = |from: &Path, name: &str| {
+            let copy = folder.path().join(name);
+            std::fs::copy(from, &copy).with_context(|| format!("reading {}", from.display()))?;
+            anyhow::Ok(copy)
+        };
+        copy(&options.cli.clone().map_or_else(|| built("eks-gate"), Ok)?, "eks-gate")?;
+        let file = if let Some(program) = &options.function {
+            copy(program, "bootstrap")?
+        } else {
+            let zip =
+                copy(&options.zip, "function.zip").context("run `make zip`, or give --function")?;
+            let unzip = Command::new("unzip").arg(&zip).arg("bootstrap");
+            unzip.current_dir(folder.path()).succeed().await?;
+            zip
+        };
+        let contents = std::fs::read(file)?;
+        let zip_bytes = options.function.is_none().then_some(contents.len());
+        Ok(Self { digest: BASE64_STANDARD.encode(digest(&SHA256, &contents)), zip_bytes, folder })
     }
 
-    pub fn size(&self) -> Findings {
-        Findings::of([Figure::at_most("Lambda zip", self.bytes as f64 / 1e6, 6.0, " MB", 1)])
+    pub fn size(&self) -> Result<Findings> {
+        let bytes = self.zip_bytes.context("--function names no zip")?;
+        Ok(Findings::of([Figure::at_most("Lambda zip", bytes as f64 / 1e6, 6.0, " MB", 1)]))
     }
 
-    pub fn deploy(&self, scenario: &Scenario) -> Result<Lambda> {
-        scenario.lambda().program(self.folder.path().join("bootstrap"), &[]).deploy()
+    /// Leaves the scenario's gates with what `eks-gate access` prints for `checks`. A scenario has one such grant.
+    pub async fn confine<'a>(
+        &'a self,
+        scenario: &'a Scenario,
+        checks: &[Value],
+    ) -> Result<Confined<'a>> {
+        let properties = scenario.gate(checks.to_vec()).properties();
+        scenario.grant_access_printed_by(&self.folder.path().join("eks-gate"), &properties).await?;
+        Ok(Confined { function: self, scenario, checks: checks.to_vec() })
+    }
+}
+
+/// The only way to start the function, so that nothing is measured as an administrator.
+pub struct Confined<'a> {
+    function: &'a Function,
+    pub scenario: &'a Scenario,
+    checks: Vec<Value>,
+}
+
+impl Confined<'_> {
+    pub fn deploy(&self) -> Result<Lambda> {
+        self.scenario.lambda().program(self.function.folder.path().join("bootstrap"), &[]).deploy()
+    }
+
+    /// Without a hold, which would hide both a lag and a weak proof.
+    pub fn gate_on(&self, lambda: &Lambda) -> GateBuilder<'_> {
+        self.scenario.gate(self.checks.clone()).with("StableFor", "0s").on(lambda)
     }
 
     /// Sends a Create to a new process.
-    pub fn start(&self, scenario: &Scenario, checks: &[Value]) -> Result<Gate> {
-        start_on(&self.deploy(scenario)?, scenario, checks)
+    pub fn start(&self) -> Result<Gate> {
+        self.gate_on(&self.deploy()?).start()
     }
 
     /// The seconds from before a new process starts until its SUCCESS arrives.
-    pub async fn time(&self, scenario: &Scenario, checks: &[Value]) -> Result<f64> {
-        let gate = self.start(scenario, checks)?;
+    pub async fn time(&self) -> Result<f64> {
+        let gate = self.start()?;
         Ok((opened(&gate).await? - gate.started).as_secs_f64())
     }
 }
 
-/// Without a hold, which would hide both a lag and a weak sweep.
-pub fn start_on(lambda: &Lambda, scenario: &Scenario, checks: &[Value]) -> Result<Gate> {
-    scenario.gate(checks.to_vec()).with("StableFor", "0s").on(lambda).start()
-}
-
 /// When SUCCESS arrived. Anything short of proof is an error, since it would be cheaper to reach.
 pub async fn opened(gate: &Gate) -> Result<Instant> {
-    // The gate's own Timeout ends this. On a slow machine, 100 checks outlast the sandbox's patience.
-    while gate.lambda.idle().await.is_err() {}
-    Ok(gate.opens_with("proven").await?.received)
+    let reply = tokio::time::timeout(PATIENCE, gate.opens_with("proven")).await;
+    let reply = reply.with_context(|| {
+        let last = gate.changes().pop().unwrap_or_default();
+        format!("the gate was still shut after {PATIENCE:?}, and last reported {last}")
+    })?;
+    Ok(reply?.received)
 }

@@ -1,26 +1,30 @@
 //! How long after `kubectl wait` the gate opens, when both watch the same operator heal.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures::future::try_join_all;
-use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::Rng;
 use sandbox::{Operator, Sandbox, Scenario, WebhookFault};
 use serde_json::Value;
 use tokio::time::sleep;
 
 use crate::Bench;
-use crate::function::opened;
+use crate::function::{Confined, opened};
 use crate::peers::{Peers, finished};
 use crate::results::{Bars, Figure, Findings, median};
 
 const KINDS: [&str; 2] = ["Webhook", "Operator"];
-/// More long waits at once would measure each other's load.
-const OVERLAPPING: u32 = 4;
-/// Between the long waits' heals, so that no two sweeps overlap.
-const SPACING: Duration = Duration::from_millis(1500);
+const TARGET: f64 = 0.08;
+/// Between the long waits' heals, so that no two proofs overlap.
+const SPACING: Duration = Duration::from_secs(1);
+
+/// An operator in a namespace of its own, where its gate reads no other's workloads.
+struct Stage<'a> {
+    kind: &'static str,
+    operator: Operator<'a>,
+    gate: Confined<'a>,
+}
 
 /// Seconds after healing began.
 struct Sample {
@@ -30,22 +34,24 @@ struct Sample {
 }
 
 pub async fn measure(bench: &Bench) -> Result<Findings> {
-    let scenario = Sandbox::start(2).await?.scenario("lag").await?;
-    let mut rng = StdRng::seed_from_u64(bench.seed);
-    // Healing must fall anywhere in the gate's round.
-    let mut jitter = || Duration::from_millis(rng.random_range(0..700));
+    let sandbox = Sandbox::start(2).await?;
+    let rounds = bench.rounds(9);
+    let stages = KINDS.len() * rounds.min(5);
+    let scenarios = try_join_all((0..stages).map(|_| sandbox.scenario("lag"))).await?;
+    // All are installed first, since a new CRD keeps the API servers busy.
+    let stages = scenarios.iter().zip(KINDS.into_iter().cycle());
+    let stages = try_join_all(stages.map(|(it, kind)| Stage::new(bench, it, kind))).await?;
+    let mut rng = bench.rng();
+    // Healing must not fall in step with any timer.
+    let mut jitter = || Duration::from_millis(rng.random_range(0..500));
 
-    let (operator, mut short) = (scenario.operator("widgets").install().await?, Vec::new());
-    for kind in KINDS.into_iter().cycle().take(bench.pick(30, 4)) {
-        let wait = Duration::from_secs(1) + jitter();
-        short.push(sample(bench, &scenario, &operator, kind, wait).await?);
+    let mut short = Vec::new();
+    for stage in stages.iter().cycle().take(KINDS.len() * rounds) {
+        short.push(stage.sample(Duration::from_secs(1) + jitter()).await?);
     }
-
-    let (mut long, minute) = (Vec::new(), Duration::from_secs(bench.pick(60, 5)));
-    for _ in 0..bench.pick(4, 1) {
-        let waits = (0..OVERLAPPING).map(|turn| minute + SPACING * turn + jitter());
-        long.extend(overlapping(bench, &scenario.sandbox, waits).await?);
-    }
+    let minute = Duration::from_secs(bench.pick(60, 5));
+    let long = (1..).zip(&stages).map(|(turn, it)| it.sample(minute + SPACING * turn + jitter()));
+    let long = try_join_all(long).await?;
 
     let heading = ["Check", "Waited", "Samples", "eks-gate", "`kubectl wait`", "Behind", "Worst"];
     let mut findings = Findings::with_heading(&heading);
@@ -57,7 +63,7 @@ pub async fn measure(bench: &Bench) -> Result<Findings> {
             let behind = || samples().map(|sample| sample.gate - sample.kubectl);
             let measure =
                 format!("Median lag behind `kubectl wait`, `{kind}` check, after {waited}");
-            findings.figures.push(Figure::at_most(&measure, median(behind()), 0.3, " s", 2));
+            findings.figures.push(Figure::at_most(&measure, median(behind()), TARGET, " s", 3));
 
             let mut row = vec![format!("`{kind}`"), waited.clone(), samples().count().to_string()];
             let times = [
@@ -66,7 +72,7 @@ pub async fn measure(bench: &Bench) -> Result<Findings> {
                 median(behind()),
                 behind().fold(f64::MIN, f64::max),
             ];
-            row.extend(times.map(|seconds| format!("{seconds:.2} s")));
+            row.extend(times.map(|seconds| format!("{seconds:.3} s")));
             findings.table.push(row);
         }
     }
@@ -74,46 +80,34 @@ pub async fn measure(bench: &Bench) -> Result<Findings> {
     Ok(findings)
 }
 
-/// Operators are installed before and removed after, since a new CRD keeps the API servers busy.
-async fn overlapping(
-    bench: &Bench,
-    sandbox: &Arc<Sandbox>,
-    waits: impl Iterator<Item = Duration>,
-) -> Result<Vec<Sample>> {
-    // Each needs a namespace of its own, or it would read the others' workloads too.
-    let scenarios = try_join_all((0..OVERLAPPING).map(|_| sandbox.scenario("long"))).await?;
-    let operators =
-        try_join_all(scenarios.iter().map(|it| it.operator("widgets").install())).await?;
-    let stages = scenarios.iter().zip(&operators).zip(KINDS.into_iter().cycle()).zip(waits);
-    let samples = stages
-        .map(|(((scenario, operator), kind), wait)| sample(bench, scenario, operator, kind, wait));
-    try_join_all(samples).await
-}
+impl<'a> Stage<'a> {
+    async fn new(bench: &'a Bench, scenario: &'a Scenario, kind: &'static str) -> Result<Self> {
+        let operator = scenario.operator("widgets").install().await?;
+        let gate = bench.function.confine(scenario, &[check(&operator, kind)]).await?;
+        Ok(Self { kind, operator, gate })
+    }
 
-async fn sample(
-    bench: &Bench,
-    scenario: &Scenario,
-    operator: &Operator<'_>,
-    kind: &'static str,
-    wait: Duration,
-) -> Result<Sample> {
-    operator.break_with(WebhookFault::NoEndpoints).await?;
-    let kubectl = Peers::of_operator(operator).kubectl_wait(scenario)?;
-    let gate = bench.function.start(scenario, &[check(operator, kind)])?;
-    let heal = async {
-        gate.reports("no-endpoints").await?;
-        sleep(wait).await;
-        let began = Instant::now();
-        operator.heal().await.map(|()| began)
-    };
-    let (healed, gate, kubectl) = tokio::try_join!(heal, opened(&gate), finished(kubectl))?;
-    let kubectl = kubectl.unwrap_or(healed);
-    ensure!(gate > healed && kubectl > healed, "the gate or kubectl opened before healing");
-    Ok(Sample {
-        kind,
-        gate: (gate - healed).as_secs_f64(),
-        kubectl: (kubectl - healed).as_secs_f64(),
-    })
+    async fn sample(&self, wait: Duration) -> Result<Sample> {
+        let operator = &self.operator;
+        operator.break_with(WebhookFault::NoEndpoints).await?;
+        let kubectl = Peers::of_operator(operator).kubectl_wait(self.gate.scenario)?;
+        let gate = self.gate.start()?;
+        let heal = async {
+            gate.reports("no-endpoints").await?;
+            sleep(wait).await;
+            let began = Instant::now();
+            operator.heal().await?;
+            Ok((began, opened(&gate).await?))
+        };
+        let ((healed, gate), kubectl) = tokio::try_join!(heal, finished(kubectl))?;
+        let kubectl = kubectl.unwrap_or(healed);
+        ensure!(gate > healed && kubectl > healed, "the gate or kubectl opened before healing");
+        Ok(Sample {
+            kind: self.kind,
+            gate: (gate - healed).as_secs_f64(),
+            kubectl: (kubectl - healed).as_secs_f64(),
+        })
+    }
 }
 
 fn check(operator: &Operator, kind: &str) -> Value {

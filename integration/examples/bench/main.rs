@@ -1,11 +1,13 @@
-//! Measures the function's zip beside its peers. docs/performance.md gives the method of each figure.
+//! Measures the gate beside its peers. docs/performance.md gives the method of each figure.
 
 mod chart;
+mod crds;
 mod fleet;
 mod function;
 mod lag;
 mod machine;
 mod memory;
+mod options;
 mod page;
 mod peers;
 mod races;
@@ -15,36 +17,18 @@ mod scaling;
 mod start;
 mod trials;
 
-use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
+use rand::SeedableRng;
+use rand::rngs::StdRng;
 use sandbox::support::programs::workspace_root;
 use serde::{Deserialize, Serialize};
 
 use crate::function::Function;
-use crate::results::{Findings, Results, Run};
-
-/// Measures the function's zip beside its peers, and keeps the results in target/bench.json.
-#[derive(Parser)]
-struct Arguments {
-    /// The zip to measure
-    #[arg(long, default_value = "dist/eks-gate-x86_64.zip")]
-    zip: PathBuf,
-    /// Run only these sections, and keep the others' results
-    #[arg(long, value_delimiter = ',', value_name = "NAME")]
-    only: Vec<Section>,
-    /// Use small counts, to try the benchmark itself
-    #[arg(long)]
-    quick: bool,
-    /// The seed of the heal times
-    #[arg(long, default_value_t = 1)]
-    seed: u64,
-    /// Measure nothing: write the kept results to docs/performance.md and its chart
-    #[arg(long, exclusive = true)]
-    write: bool,
-}
+use crate::options::Options;
+use crate::results::{Figure, Findings, Results, Run, or_report};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -73,7 +57,7 @@ impl Section {
             Self::Requests => requests::measure(bench).await,
             Self::Memory => memory::measure(bench).await,
             Self::Scaling => scaling::measure(bench).await,
-            Self::Size => Ok(bench.function.size()),
+            Self::Size => bench.function.size(),
         }
     }
 }
@@ -81,51 +65,74 @@ impl Section {
 /// What every section is given.
 struct Bench {
     function: Function,
-    quick: bool,
-    seed: u64,
+    options: Options,
 }
 
 impl Bench {
     fn pick<T>(&self, full: T, quick: T) -> T {
-        if self.quick { quick } else { full }
+        if self.options.quick { quick } else { full }
+    }
+
+    fn rounds(&self, full: usize) -> usize {
+        self.options.rounds.unwrap_or(self.pick(full, 1))
+    }
+
+    fn rng(&self) -> StdRng {
+        StdRng::seed_from_u64(self.options.seed)
+    }
+
+    fn sections(&self) -> Vec<Section> {
+        let mut sections = self.options.only.clone();
+        if sections.is_empty() {
+            sections.extend(Section::value_variants());
+            sections.retain(|it| *it != Section::Size || self.options.function.is_none());
+        }
+        sections
     }
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let Arguments { zip, only, quick, seed, write } = Arguments::parse();
-    let file = workspace_root().join("target/bench.json");
-    if write {
-        return page::write(&Results::read(&file)?, &workspace_root().join("docs"));
+    let (options, file) = (Options::parse(), workspace_root().join("target/bench.json"));
+    let mut results = Results::read(&file)?;
+    if options.write {
+        return page::write(&results, &workspace_root().join("docs"));
     }
 
-    let bench = Bench { function: Function::unzip(&zip).await?, quick, seed };
-    let mut failed = Vec::new();
-    for &section in if only.is_empty() { Section::value_variants() } else { &only } {
+    let bench = Bench { function: Function::load(&options).await?, options };
+    let (sections, began) = (bench.sections(), Instant::now());
+    for &section in &sections {
         println!("\n## {}\n", section.name());
-        let run = run(section, &bench).await;
-        match &run {
-            Ok(run) => println!("{}", page::report(run)),
-            Err(error) => {
-                eprintln!("{error:#}");
-                failed.push(section.name());
-            }
-        }
-        Results::replace(&file, section, run.ok())?;
+        let run = run(section, &bench).await?;
+        println!("{}", page::report(&run));
+        results.0.insert(section, run);
+        results.write(&file)?;
     }
-    ensure!(failed.is_empty(), "these sections failed: {}", failed.join(", "));
+
+    let figures: Vec<_> = sections.iter().flat_map(|it| &results.0[it].findings.figures).collect();
+    if sections.len() > 1 {
+        println!("\n## summary\n\n{}", page::targets(figures.iter().copied()));
+    }
+    let (met, seconds) = (figures.iter().filter(|it| it.met).count(), began.elapsed().as_secs());
+    println!("{met} of {} targets were met, in {seconds} s.", figures.len());
+    ensure!(figures.iter().all(|it| it.value.is_some()), "some measurements gave no result");
     Ok(())
 }
 
+/// A section that fails still replaces its earlier run, so that an old figure cannot pass for a new one.
 async fn run(section: Section, bench: &Bench) -> Result<Run> {
     let (busy, began) = (!machine::becomes_idle().await?, Instant::now());
+    let (name, limit) = (format!("The `{}` section", section.name()), bench.options.limit);
+    let findings = tokio::time::timeout(Duration::from_secs(limit), section.measure(bench)).await;
+    let findings = findings.with_context(|| format!("it timed out after {limit} s")).flatten();
+    let unfinished = || Findings::of([Figure::unfinished(&name)]);
     Ok(Run {
-        findings: section.measure(bench).await?,
+        findings: or_report(&name, findings).unwrap_or_else(unfinished),
         seconds: began.elapsed().as_secs(),
         date: jiff::Timestamp::now().strftime("%Y-%m-%d").to_string(),
         hardware: machine::describe()?,
         build: bench.function.digest.clone(),
-        quick: bench.quick,
+        partial: bench.options.is_partial(),
         busy,
     })
 }

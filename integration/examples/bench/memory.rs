@@ -1,67 +1,126 @@
 //! The function's peak memory on a crowded cluster.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
-use sandbox::Sandbox;
-use serde_json::{Map, Value, json};
+use sandbox::cluster::{pod, workload};
+use sandbox::{Gate, Sandbox, Scenario, WebhookFault};
+use serde_json::{Value, json};
 
-use crate::function::opened;
-use crate::results::{Figure, Findings};
+use crate::crds::{bystander, schema};
+use crate::function::{Confined, opened};
+use crate::results::{Figure, Findings, or_report};
 use crate::{Bench, fleet, machine};
 
-/// Of every 50 CRDs, how many have how many kB. Most real ones are small, and a few are huge.
-const SIZES: [(usize, usize); 6] = [(15, 4), (15, 12), (12, 32), (5, 100), (1, 270), (2, 550)];
-const FIELDS_IN_A_GROUP: usize = 5;
-const DESCRIPTION: &str = "Names the source that the controller reads when it reconciles this object. \
-    When it is left out, the controller falls back on its own default.";
+const TARGET: f64 = 40.0;
 
 pub async fn measure(bench: &Bench) -> Result<Findings> {
-    let (checks, crds) = bench.pick((100, 500), (10, 50));
-    let scenario = Sandbox::start(1).await?.scenario("memory").await?;
+    let mut figures = vec![among_crds(bench).await?];
+    let sandbox = Sandbox::start(2).await?;
+    // Its reviews would only slow the making of Pods.
+    sandbox.cluster.replicas[0].delete(sandbox.identity_webhook.configuration()).await?;
+    let counts = bench.pick([0..1_000, 1_000..10_000], [0..20, 20..200]);
+    figures
+        .extend(among_deployments(bench, &sandbox.scenario("deployments").await?, &counts).await?);
+    figures.extend(among_pods(bench, &sandbox.scenario("pods").await?, &counts).await?);
+    Ok(Findings::of(figures))
+}
+
+/// On a cluster of its own, since the API servers need gigabytes for these CRDs.
+async fn among_crds(bench: &Bench) -> Result<Figure> {
+    let (checks, crds) = bench.pick((100, 500), (10, 30));
+    let scenario = Sandbox::start(2).await?.scenario("crds").await?;
     let operators =
         fleet::install(&scenario, checks, |index, operator| operator.schema(schema(index))).await?;
-    let create = async |index| scenario.kube.create(&bystander(index)).await.map(drop);
-    stream::iter(checks..crds).map(create).buffered(4).try_collect::<()>().await?;
+    create(&scenario, checks..crds, 4, bystander).await?;
 
-    let gate = bench.function.start(&scenario, &fleet::checks(&operators))?;
-    opened(&gate).await?;
-    let process = gate.lambda.warm_instances().pop().context("the function's process has ended")?;
+    let gate = bench.function.confine(&scenario, &fleet::checks(&operators)).await?.start()?;
 
-    let megabytes =
-        (0..crds).map(|index| schema(index).to_string().len()).sum::<usize>() / 1_000_000;
-    let measure = format!(
-        "Peak memory with {checks} checks, {checks} webhooks and {crds} CRDs ({megabytes} MB of schemas)"
-    );
-    Ok(Findings::of([Figure::at_most(&measure, machine::peak_memory(process)?, 48.0, " MiB", 1)]))
+    let bytes: usize = (0..crds).map(|index| schema(index).to_string().len()).sum();
+    let megabytes = bytes / 1_000_000;
+    let crowd =
+        format!("{checks} checks, {checks} webhooks and {crds} CRDs ({megabytes} MB of schemas)");
+    Ok(figure(&crowd, peak(&gate).await))
 }
 
-/// A CRD that no check is about.
-fn bystander(index: usize) -> Value {
-    let group = format!("vendor{}.example.com", index / 10);
-    let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema(index)}});
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("thing{index}s.{group}")},
-        "spec": {
-            "group": group, "scope": "Namespaced", "versions": [version],
-            "names": {"kind": format!("Thing{index}"), "plural": format!("thing{index}s")},
-        },
-    })
+async fn among_deployments(
+    bench: &Bench,
+    scenario: &Scenario,
+    counts: &[Range<usize>],
+) -> Result<Vec<Figure>> {
+    let operator = scenario.operator("widgets").install().await?;
+    let confined = bench.function.confine(scenario, &[operator.webhook_check()]).await?;
+    let bystander = |index| workload("Deployment", &format!("app-{index}"));
+    let mut figures = Vec::new();
+    for more in counts {
+        create(scenario, more.clone(), 32, bystander).await?;
+        operator.break_with(WebhookFault::NoEndpoints).await?;
+        let crowd = format!("a `Webhook` check beside {} Deployments", more.end);
+        figures.push(figure(&crowd, peak_after(&confined, "no-endpoints", operator.heal()).await));
+    }
+    Ok(figures)
 }
 
-/// A Widget's schema, grown to its share of [`SIZES`] with optional fields that have descriptions.
-fn schema(index: usize) -> Value {
-    let sizes = SIZES.iter().flat_map(|&(count, size)| std::iter::repeat_n(size, count));
-    let bytes = 1000 * sizes.cycle().nth(index).unwrap_or_default();
-
-    let field = json!({"type": "string", "description": DESCRIPTION});
-    let group = json!({"type": "object", "description": DESCRIPTION, "properties": numbered("field", FIELDS_IN_A_GROUP, &field)});
-    let mut properties = numbered("group", bytes.div_ceil(group.to_string().len()), &group);
-    properties.insert("size".into(), json!({"type": "integer", "minimum": 1}));
-    let spec = json!({"type": "object", "required": ["size"], "properties": properties});
-    json!({"type": "object", "required": ["spec"], "properties": {"spec": spec}})
+async fn among_pods(
+    bench: &Bench,
+    scenario: &Scenario,
+    counts: &[Range<usize>],
+) -> Result<Vec<Figure>> {
+    // A label stands for readiness, since a status would take a second request for each Pod.
+    let check = json!({
+        "Type": "Resource", "ApiVersion": "v1", "Kind": "Pod", "Namespace": scenario.namespace,
+        "Selector": "app=crowd", "JsonPath": "{.metadata.labels.state}", "Value": "ready",
+    });
+    let member = |index: usize, state: &str| {
+        let mut pod = pod(&format!("app-{index}"), "default");
+        pod["metadata"]["labels"] = json!({"app": "crowd", "state": state});
+        pod
+    };
+    let confined = bench.function.confine(scenario, &[check]).await?;
+    let mut figures = Vec::new();
+    for more in counts {
+        create(scenario, more.start + 1..more.end, 32, |index| member(index, "ready")).await?;
+        let last = scenario.kube.create(&member(more.start, "starting")).await?;
+        let path = scenario.kube.path_of(&last).await?;
+        let ready = json!({"metadata": {"labels": {"state": "ready"}}});
+        let peak =
+            peak_after(&confined, "condition-unmet", scenario.kube.patch(&path, &ready)).await;
+        figures.push(figure(&format!("a `Resource` check on {} Pods", more.end), peak));
+    }
+    Ok(figures)
 }
 
-fn numbered(name: &str, count: usize, schema: &Value) -> Map<String, Value> {
-    (0..count).map(|index| (format!("{name}{index}"), schema.clone())).collect()
+async fn create(
+    scenario: &Scenario,
+    indices: Range<usize>,
+    at_once: usize,
+    object: impl Fn(usize) -> Value,
+) -> Result<()> {
+    let create = async |index| scenario.kube.create(&object(index)).await.map(drop);
+    stream::iter(indices).map(create).buffer_unordered(at_once).try_collect().await
+}
+
+/// The gate waits first, so that the figure covers a watch too.
+async fn peak_after<T>(
+    confined: &Confined<'_>,
+    finding: &str,
+    heal: impl Future<Output = Result<T>>,
+) -> Result<f64> {
+    let gate = confined.start()?;
+    let waited = gate.waits_with(finding).await;
+    // The next measurement needs it healed, however this one ends.
+    heal.await?;
+    waited?;
+    peak(&gate).await
+}
+
+async fn peak(gate: &Gate) -> Result<f64> {
+    opened(gate).await?;
+    machine::peak_memory(gate.lambda.warm_instances().pop().context("the process has ended")?)
+}
+
+fn figure(crowd: &str, peak: Result<f64>) -> Figure {
+    let measure = format!("Peak memory with {crowd}");
+    Figure::at_most(&measure, or_report(&measure, peak), TARGET, " MiB", 1)
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
-use crate::results::{Figure, Results, Run};
+use crate::results::{Figure, NO_RESULT, Results, Run};
 use crate::{Section, chart};
 
 pub fn report(run: &Run) -> String {
@@ -27,8 +27,13 @@ pub fn write(results: &Results, docs: &Path) -> Result<()> {
     let picture =
         "![Which tool waited in which race, and how long the gate takes](performance.svg)";
     fill(&mut page, "summary", &format!("{picture}\n\n{figures}\n{}\n", provenance(results)))?;
-    for (section, run) in results.0.iter().filter(|(_, run)| !run.findings.table.is_empty()) {
-        fill(&mut page, &section.name(), &table(&run.findings.table))?;
+    for (section, run) in &results.0 {
+        let (name, table) = (section.name(), table(&run.findings.table));
+        if !table.is_empty() {
+            fill(&mut page, &name, &table)?;
+        } else if page.contains(&format!("<!-- {name} -->")) {
+            fill(&mut page, &name, "This section did not finish.\n")?;
+        }
     }
     std::fs::write(docs.join("performance.svg"), chart::draw(results))?;
     std::fs::write(&file, page)?;
@@ -45,11 +50,11 @@ fn provenance(results: &Results) -> String {
     if let builds @ 2.. = distinct(|run| &run.build).len() {
         text += &format!(" The sections ran {builds} different builds.");
     }
-    let doubtful = results.0.iter().filter(|(_, run)| run.quick || run.busy);
+    let doubtful = results.0.iter().filter(|(_, run)| run.partial || run.busy);
     let doubtful: Vec<_> = doubtful.map(|(section, _)| section.name()).collect();
     if !doubtful.is_empty() {
         text += &format!(
-            " **Provisional**, from `--quick` or a busy machine: {}.",
+            " **Provisional**, from a partial run or a busy machine: {}.",
             doubtful.join(", ")
         );
     }
@@ -64,11 +69,12 @@ fn fill(page: &mut String, name: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
-fn targets<'a>(figures: impl IntoIterator<Item = &'a Figure>) -> String {
+pub fn targets<'a>(figures: impl IntoIterator<Item = &'a Figure>) -> String {
     let mut rows = vec![["Measure", "Figure", "Target", ""].map(String::from).to_vec()];
     rows.extend(figures.into_iter().map(|Figure { measure, value, target, met }| {
         let verdict = if *met { "met" } else { "**missed**" };
-        vec![measure.clone(), value.clone(), target.clone(), verdict.to_owned()]
+        let value = value.as_deref().unwrap_or(NO_RESULT).to_owned();
+        vec![measure.clone(), value, target.clone(), verdict.to_owned()]
     }));
     table(&rows)
 }

@@ -131,7 +131,8 @@ pub async fn finished(commands: Vec<Command>) -> Result<Option<Instant>> {
 fn helm(scenario: &Scenario, major: u8, verb: &str) -> Result<Command> {
     // Both versions adopt the same staged objects, so each keeps its record of the release apart.
     let driver = if major == 3 { "secret" } else { "configmap" };
-    let command = scenario.command(tool(&format!("helm{major}"))?).env("HELM_DRIVER", driver);
+    let command =
+        scenario.admin_command(tool(&format!("helm{major}"))?)?.env("HELM_DRIVER", driver);
     Ok(command.args([verb, RELEASE, TIMEOUT, "--namespace", &scenario.namespace]))
 }
 

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Section;
 
+pub const NO_RESULT: &str = "no result";
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Results(pub BTreeMap<Section, Run>);
 
@@ -21,12 +23,9 @@ impl Results {
         }
     }
 
-    /// A section that failed loses its earlier run too, so that an old figure cannot pass for a new one.
-    pub fn replace(file: &Path, section: Section, run: Option<Run>) -> Result<()> {
-        let mut results = Self::read(file)?;
-        results.0.remove(&section);
-        results.0.extend(run.map(|run| (section, run)));
-        Ok(std::fs::write(file, serde_json::to_vec_pretty(&results)?)?)
+    pub fn write(&self, file: &Path) -> Result<()> {
+        std::fs::create_dir_all(file.parent().unwrap_or(file))?;
+        Ok(std::fs::write(file, serde_json::to_vec_pretty(self)?)?)
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Findings> {
@@ -41,7 +40,8 @@ pub struct Run {
     pub date: String,
     pub hardware: String,
     pub build: String,
-    pub quick: bool,
+    /// It ran with smaller counts, or on something other than a zip.
+    pub partial: bool,
     /// Something else was using the machine when the section began.
     pub busy: bool,
 }
@@ -69,19 +69,31 @@ impl Findings {
 #[derive(Serialize, Deserialize)]
 pub struct Figure {
     pub measure: String,
-    pub value: String,
+    /// `None` if the measurement failed or timed out, which misses the target.
+    pub value: Option<String>,
     pub target: String,
     pub met: bool,
 }
 
 impl Figure {
-    pub fn at_most(measure: &str, value: f64, limit: f64, unit: &str, decimals: usize) -> Self {
+    pub fn at_most(
+        measure: &str,
+        value: impl Into<Option<f64>>,
+        limit: f64,
+        unit: &str,
+        decimals: usize,
+    ) -> Self {
+        let value = value.into();
         Self {
             measure: measure.to_owned(),
-            value: format!("{value:.decimals$}{unit}"),
+            value: value.map(|value| format!("{value:.decimals$}{unit}")),
             target: if limit > 0.0 { format!("at most {limit}{unit}") } else { "0".into() },
-            met: value <= limit,
+            met: value.is_some_and(|value| value <= limit),
         }
+    }
+
+    pub fn unfinished(measure: &str) -> Self {
+        Self { measure: measure.to_owned(), value: None, target: "finishes".into(), met: false }
     }
 }
 
@@ -115,6 +127,18 @@ pub enum Outcome {
     Early,
     /// The tool has nothing to wait on in this race.
     Absent,
+    /// It failed or timed out, or the race could not be staged.
+    Failed,
+}
+
+/// Says why a measurement has no result, so that the run can go on without it.
+pub fn or_report<T>(what: &str, result: Result<T>) -> Option<T> {
+    result.inspect_err(|error| eprintln!("{what} gave {NO_RESULT}: {error:#}")).ok()
+}
+
+/// The largest, unless one is missing: that could have been larger still.
+pub fn worst(samples: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
+    samples.into_iter().collect::<Option<Vec<_>>>()?.into_iter().reduce(f64::max)
 }
 
 pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {

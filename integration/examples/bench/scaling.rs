@@ -1,46 +1,126 @@
-//! How the time to a reply grows with ten times the work, on a ready cluster.
+//! The time and the requests that many checks take, and a large manifest.
+
+use std::time::Instant;
 
 use anyhow::Result;
-use sandbox::{Operator, Sandbox};
-use serde_json::Value;
+use sandbox::support::programs::tool;
+use sandbox::{Operator, Sandbox, Scenario, WebhookFault};
+use serde_json::{Value, json};
 
-use crate::results::{Figure, Findings, median};
+use crate::function::{Confined, opened};
+use crate::results::{Figure, Findings, NO_RESULT, median, or_report, worst};
 use crate::{Bench, fleet};
 
-pub async fn measure(bench: &Bench) -> Result<Findings> {
-    let (checks, objects) = bench.pick((10, 100), (1, 10));
-    let scenario = Sandbox::start(2).await?.scenario("scaling").await?;
-    let operators = fleet::install(&scenario, 10 * checks, |_, operator| operator).await?;
-    let all = fleet::checks(&operators);
-    let manifest = |count| vec![manifest_check(&operators[0], count)];
+#[derive(Clone, Copy)]
+struct Cost {
+    seconds: f64,
+    requests: f64,
+}
 
-    let mut findings = Findings::with_heading(&["Work", "Small", "Large"]);
-    for (work, count, small, large) in [
-        ("checks", checks, all[..checks].to_vec(), all),
-        ("objects in a manifest", objects, manifest(objects), manifest(10 * objects)),
-    ] {
-        let mut times = Vec::new();
-        for _ in 0..bench.pick(3, 1) {
-            let small = bench.function.time(&scenario, &small).await?;
-            times.push((small, bench.function.time(&scenario, &large).await?));
-        }
-        let (small, large): (Vec<f64>, Vec<f64>) = times.into_iter().unzip();
-        let (small, large) = (median(small), median(large));
-        let measure = format!("Time with 10 times the {work}");
-        findings.figures.push(Figure::at_most(&measure, large / small, 10.0, "×", 1));
-        let work = format!("{count} and {} {work}", 10 * count);
-        findings.table.push(vec![work, format!("{small:.2} s"), format!("{large:.2} s")]);
+impl Cost {
+    fn between(scenario: &Scenario, began: Instant, ended: Instant) -> Result<Self> {
+        let requests = scenario.audit_since(began)?.len() as f64;
+        Ok(Self { seconds: (ended - began).as_secs_f64(), requests })
     }
+
+    async fn median(runs: usize, run: impl AsyncFn() -> Result<Self>) -> Result<Self> {
+        let mut costs = Vec::new();
+        for _ in 0..runs {
+            costs.push(run().await?);
+        }
+        let part = |part: fn(&Self) -> f64| median(costs.iter().map(part));
+        Ok(Self { seconds: part(|it| it.seconds), requests: part(|it| it.requests) })
+    }
+}
+
+pub async fn measure(bench: &Bench) -> Result<Findings> {
+    let ((checks, objects), runs) = (bench.pick((100, 1_000), (10, 50)), bench.rounds(3));
+    let sandbox = Sandbox::start(2).await?;
+    let scenario = sandbox.scenario("scaling").await?;
+    let operators = fleet::install(&scenario, checks, |_, operator| operator).await?;
+
+    let mut findings = Findings::with_heading(&["Work", "Time", "Requests"]);
+    let mut record = |work: &str, cost: Result<Cost>| {
+        let cost = or_report(work, cost);
+        let cells = cost.map(|it| [format!("{:.2} s", it.seconds), format!("{:.0}", it.requests)]);
+        let [time, requests] = cells.unwrap_or([NO_RESULT.into(), String::new()]);
+        findings.table.push(vec![work.to_owned(), time, requests]);
+        cost
+    };
+    let (checks, large) = (format!("{checks} checks"), format!("A manifest of {objects} objects"));
+
+    let gate = bench.function.confine(&scenario, &fleet::checks(&operators)).await?;
+    let many = record(&checks, Cost::median(runs, async || when_ready(&gate).await).await);
+    let peer = sandbox.scenario("kubectl").await?;
+    record("`kubectl wait` on their Deployments", kubectl_wait(&peer, &scenario.namespace).await);
+
+    let (operator, account) = (&operators[0], sandbox.scenario("widgets").await?);
+    let widgets = manifest(operator.manifest_check(), operator.sample(), objects);
+    let gate = bench.function.confine(&account, &[widgets]).await?;
+    let ready = Cost::median(runs, async || when_ready(&gate).await).await;
+    let ready = record(&format!("{large}, ready"), ready);
+    let webhook = Cost::median(runs, async || after_the_webhook(&gate, operator).await).await;
+    let webhook = record(&format!("{large}, from when its webhook heals"), webhook);
+    let namespace = after_the_namespace(bench, &sandbox.scenario("settings").await?, objects).await;
+    let namespace = record(&format!("{large}, from when its namespace is made"), namespace);
+
+    let seconds = |cost: Option<Cost>| cost.map(|it| it.seconds);
+    let (requests, healing) =
+        (many.map(|it| it.requests), worst([webhook, namespace].map(seconds)));
+    findings.figures = vec![
+        Figure::at_most(&format!("Requests to prove {checks}"), requests, 1_000.0, "", 0),
+        Figure::at_most(&format!("Time to prove {checks}"), seconds(many), 4.0, " s", 2),
+        Figure::at_most(&format!("{large}: ready"), seconds(ready), 5.0, " s", 2),
+        Figure::at_most(&format!("{large}: from healing"), healing, 8.0, " s", 2),
+    ];
     Ok(findings)
 }
 
-fn manifest_check(operator: &Operator, objects: usize) -> Value {
+async fn when_ready(confined: &Confined<'_>) -> Result<Cost> {
+    let gate = confined.start()?;
+    Cost::between(confined.scenario, gate.started, opened(&gate).await?)
+}
+
+async fn after_the_webhook(confined: &Confined<'_>, operator: &Operator<'_>) -> Result<Cost> {
+    operator.break_with(WebhookFault::NoEndpoints).await?;
+    after_healing(confined, "no-endpoints", operator.heal()).await
+}
+
+async fn after_the_namespace(bench: &Bench, scenario: &Scenario, objects: usize) -> Result<Cost> {
+    let namespace = format!("{}-late", scenario.namespace);
+    let check = json!({"Type": "Manifest", "Namespace": namespace});
+    let check = manifest(check, json!({"apiVersion": "v1", "kind": "ConfigMap"}), objects);
+    let confined = bench.function.confine(scenario, &[check]).await?;
+    after_healing(&confined, "namespace-missing", scenario.add_namespace(&namespace)).await
+}
+
+async fn after_healing(
+    confined: &Confined<'_>,
+    finding: &str,
+    heal: impl Future<Output = Result<()>>,
+) -> Result<Cost> {
+    let gate = confined.start()?;
+    gate.waits_with(finding).await?;
+    let began = Instant::now();
+    heal.await?;
+    Cost::between(confined.scenario, began, opened(&gate).await?)
+}
+
+/// With the scenario's own kubeconfig, whose requests are audited.
+async fn kubectl_wait(scenario: &Scenario, namespace: &str) -> Result<Cost> {
+    let wait = ["wait", "--for=condition=Available", "deployments", "--all", "--namespace"];
+    let command = scenario.command(tool("kubectl")?).args(wait).arg(namespace);
+    let began = Instant::now();
+    command.succeed().await?;
+    Cost::between(scenario, began, Instant::now())
+}
+
+/// `check`, with `count` copies of `object` as its manifest.
+fn manifest(mut check: Value, mut object: Value, count: usize) -> Value {
     let document = |index| {
-        let mut widget = operator.sample();
-        widget["metadata"]["name"] = format!("widget-{index}").into();
-        format!("---\n{widget}\n")
+        object["metadata"]["name"] = format!("object-{index}").into();
+        format!("---\n{object}\n")
     };
-    let mut check = operator.manifest_check();
-    check["Manifest"] = (0..objects).map(document).collect::<String>().into();
+    check["Manifest"] = (0..count).map(document).collect::<String>().into();
     check
 }

@@ -19,13 +19,17 @@ pub async fn measure(bench: &Bench) -> Result<Findings> {
         "Type": "Resource", "ApiVersion": "apps/v1", "Kind": "Deployment",
         "Namespace": scenario.namespace, "Name": operator.service_name(),
     });
-    let checks = [("Resource", [resource]), ("Webhook", [operator.webhook_check()])];
+    let other = scenario.sandbox.scenario("start").await?;
+    let checks = [
+        ("Resource", bench.function.confine(&scenario, &[resource]).await?),
+        ("Webhook", bench.function.confine(&other, &[operator.webhook_check()]).await?),
+    ];
 
     let mut rounds = Vec::new();
-    for _ in 0..=bench.pick(21, 3) {
+    for _ in 0..=bench.rounds(11) {
         let mut round = vec![time_python(&scenario).await?];
-        for (_, check) in &checks {
-            round.push(bench.function.time(&scenario, check).await?);
+        for (_, gate) in &checks {
+            round.push(gate.time().await?);
         }
         rounds.push(round);
     }

@@ -1,25 +1,25 @@
-//! Each race, staged once with the gate and every peer watching it at the same time.
+//! Each race, staged with the gate and every peer watching it at the same time, and then with the gate alone.
 
 mod identity;
 mod objects;
 mod replica_set;
+mod report;
 mod webhook;
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use anyhow::Result;
+use rand::Rng;
 use sandbox::support::programs::tool;
 use sandbox::{Sandbox, Scenario, WebhookFault};
 use serde_json::Value;
 
 pub use self::identity::{ACCOUNT, identity_check};
+use self::report::Race;
 use crate::Bench;
 use crate::function::opened;
 use crate::peers::{Peers, finished};
-use crate::results::{Findings, Lane, Outcome};
+use crate::results::{Findings, Outcome, or_report};
 
 const RACES: [&str; 23] = [
     "No ready endpoint",
@@ -53,31 +53,29 @@ const QUICK: [u8; 4] = [8, 16, 21, 22];
 type Outcomes = [Outcome; 6];
 
 pub async fn measure(bench: &Bench) -> Result<Findings> {
-    let (sandbox, mut rng) = (Sandbox::start(2).await?, StdRng::seed_from_u64(bench.seed));
+    let (sandbox, mut rng) = (Sandbox::start(2).await?, bench.rng());
     let tools = tools(&sandbox.scenario("versions").await?).await?;
-    let mut lanes = tools.map(|tool| Lane { tool, outcomes: BTreeMap::new() });
-    let mut findings = Findings::with_heading(&["", "Broken state"]);
-    findings.table[0].extend(lanes.iter().map(|lane| lane.tool.clone()));
+    let is_chosen = |number: &u8| match bench.options.races.as_slice() {
+        [] => bench.pick(true, QUICK.contains(number)),
+        chosen => chosen.contains(number),
+    };
 
-    for (number, name) in
-        (1..).zip(RACES).filter(|(number, _)| !bench.quick || QUICK.contains(number))
-    {
-        let contest = Contest {
-            bench,
-            scenario: &sandbox.exclusive_scenario("race").await?,
-            broken_for: Duration::from_millis(rng.random_range(5000..7000)),
-        };
-        let outcomes = stage(number, &contest).await.with_context(|| format!("race {number}"))?;
-        for (lane, outcome) in lanes.iter_mut().zip(outcomes) {
-            lane.outcomes.insert(number, outcome);
+    let mut races = Vec::new();
+    for (number, name) in (1..).zip(RACES).filter(|(number, _)| is_chosen(number)) {
+        let mut race = Race { number, name, rounds: Vec::new() };
+        for round in 0..bench.rounds(3) {
+            let has_peers = round == 0;
+            let least = if has_peers { 3000 } else { 1000 };
+            let broken_for = Duration::from_millis(least + rng.random_range(0..1000));
+            let scenario = &sandbox.exclusive_scenario("race").await?;
+            let outcomes = stage(number, &Contest { bench, scenario, broken_for, has_peers }).await;
+            let outcomes = or_report(&format!("Race {number}"), outcomes);
+            race.rounds.push(outcomes.unwrap_or([Outcome::Failed; 6]));
         }
-        let row = [number.to_string(), name.to_owned()].into_iter().chain(outcomes.map(cell));
-        findings.table.push(row.collect());
-        eprintln!("{number:2} {name}: {}", outcomes.map(cell).join(", "));
+        eprintln!("{}", race.row().join(" | "));
+        races.push(race);
     }
-    let scores = lanes.iter().map(|lane| format!("**{}**", lane.score()));
-    findings.table.push([String::new(), "**Waited**".into()].into_iter().chain(scores).collect());
-    Ok(Findings { lanes: lanes.into(), ..findings })
+    Ok(report::findings(tools, &races))
 }
 
 async fn stage(number: u8, contest: &Contest<'_>) -> Result<Outcomes> {
@@ -118,18 +116,11 @@ async fn tools(scenario: &Scenario) -> Result<[String; 6]> {
     ])
 }
 
-fn cell(outcome: Outcome) -> String {
-    match outcome {
-        Outcome::Waited(seconds) => format!("{seconds:.2} s"),
-        Outcome::Early => "early".into(),
-        Outcome::Absent => "n/a".into(),
-    }
-}
-
 struct Contest<'a> {
     bench: &'a Bench,
     scenario: &'a Scenario,
     broken_for: Duration,
+    has_peers: bool,
 }
 
 impl Contest<'_> {
@@ -140,7 +131,8 @@ impl Contest<'_> {
         peers: Peers,
         heal: impl AsyncFnOnce() -> Result<T>,
     ) -> Result<Outcomes> {
-        let scenario = self.scenario;
+        let (scenario, peers) =
+            (self.scenario, if self.has_peers { peers } else { Peers::default() });
         let deployment = peers.chart.iter().find(|object| object["kind"] == "Deployment");
         let update_pod = async || match deployment {
             Some(deployment) => replica_set::mirror(scenario, deployment).await,
@@ -150,7 +142,7 @@ impl Contest<'_> {
         // A tool that is only slow to start must not seem to have waited.
         let broken_for = self.broken_for.max(4 * peers.rehearse(scenario).await?);
         let (helm3, helm4) = (peers.helm(scenario, 3).await?, peers.helm(scenario, 4).await?);
-        let gate = self.bench.function.start(scenario, &[check])?;
+        let gate = self.bench.function.confine(scenario, &[check]).await?.start()?;
         let heal = async {
             tokio::time::sleep(broken_for).await;
             let began = Instant::now();
@@ -159,17 +151,19 @@ impl Contest<'_> {
         };
         let (healed, gate, wait, rollout, helm3, helm4, poll) = tokio::try_join!(
             heal,
-            opened(&gate),
+            async { Ok(or_report("The gate", opened(&gate).await)) },
             finished(peers.kubectl_wait(scenario)?),
             finished(peers.rollout_status(scenario)?),
             finished(helm3),
             finished(helm4),
             peers.poll(scenario),
         )?;
-        Ok([Some(gate), wait, rollout, helm3, helm4, poll].map(|opened| match opened {
-            None => Outcome::Absent,
-            Some(opened) if opened < healed => Outcome::Early,
-            Some(opened) => Outcome::Waited((opened - healed).as_secs_f64()),
-        }))
+        let outcome = |opened: Instant| match opened.checked_duration_since(healed) {
+            Some(lag) => Outcome::Waited(lag.as_secs_f64()),
+            None => Outcome::Early,
+        };
+        let [wait, rollout, helm3, helm4, poll] =
+            [wait, rollout, helm3, helm4, poll].map(|it| it.map_or(Outcome::Absent, outcome));
+        Ok([gate.map_or(Outcome::Failed, outcome), wait, rollout, helm3, helm4, poll])
     }
 }

@@ -47,7 +47,6 @@ pub async fn aggregated_api(contest: &Contest<'_>) -> Result<Outcomes> {
     contest.run(operator.operator_check(), peers, || operator.heal()).await
 }
 
-/// Helm's uninstall is what deletes the Widget.
 pub async fn finalizer(contest: &Contest<'_>) -> Result<Outcomes> {
     let scenario = contest.scenario;
     let operator = scenario.operator(RELEASE).install().await?;
@@ -60,6 +59,10 @@ pub async fn finalizer(contest: &Contest<'_>) -> Result<Outcomes> {
         "Namespace": scenario.namespace, "Name": "sample", "Absent": true,
     });
     let path = scenario.kube.path_of(&widget).await?;
+    // Otherwise Helm's uninstall deletes it.
+    if !contest.has_peers {
+        scenario.kube.delete_path(&path).await?;
+    }
     let peers = Peers {
         wait: vec![format!("--for=delete widgets.{}/sample", operator.group())],
         chart: vec![widget],

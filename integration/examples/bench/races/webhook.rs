@@ -29,7 +29,10 @@ pub async fn registered_late(contest: &Contest<'_>) -> Result<Outcomes> {
     peers.chart.retain(|object| *object != operator.configuration());
     peers.wait.push(format!("--for=create {configuration}"));
     peers.poll = Some((configuration, "{.metadata.name}"));
-    contest.run(operator.webhook_check(), peers, || operator.register()).await
+    // `eks-gate access` cannot see what a webhook that is still to come will cover.
+    let mut check = operator.webhook_check();
+    check["ProbeResources"] = json!([format!("widgets.{}", operator.group())]);
+    contest.run(check, peers, || operator.register()).await
 }
 
 pub async fn stale_denial(contest: &Contest<'_>) -> Result<Outcomes> {
