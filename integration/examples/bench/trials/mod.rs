@@ -5,10 +5,12 @@ mod stage;
 
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use sandbox::Sandbox;
+use tokio::time::{Instant, timeout_at};
 
 use self::plan::{KINDS, Plan, REPLICAS, Story};
 use self::stage::{Stage, Trial};
@@ -16,6 +18,8 @@ use crate::Bench;
 use crate::results::{Figure, Findings, or_report};
 
 pub async fn measure(bench: &Bench) -> Result<Findings> {
+    // Short of the section's limit, so that the finished trials are still reported.
+    let end = Instant::now() + Duration::from_secs(bench.options.limit).mul_f64(0.95);
     let most = bench.options.trials.unwrap_or(bench.pick(1000, 8));
     let planned = |story| if story == Story::Lags { most } else { KINDS.len().max(most / 20) };
     let (mut rng, mut plans) = (bench.rng(), Vec::new());
@@ -26,7 +30,8 @@ pub async fn measure(bench: &Bench) -> Result<Findings> {
 
     let (sandbox, plans) = (Sandbox::start(REPLICAS).await?, RefCell::new(plans));
     let kinds = KINDS.into_iter().cycle().take(if most < 100 { 4 } else { 16 });
-    let lanes = try_join_all(kinds.map(|kind| run_lane(bench, &sandbox, kind, &plans))).await?;
+    let lanes =
+        try_join_all(kinds.map(|kind| run_lane(bench, &sandbox, kind, &plans, end))).await?;
 
     let heading =
         ["What happens", "Trials", "Finished", "Probes that met the broken server", "Opened early"];
@@ -59,6 +64,7 @@ async fn run_lane(
     sandbox: &Arc<Sandbox>,
     kind: &'static str,
     plans: &RefCell<Vec<Plan>>,
+    end: Instant,
 ) -> Result<Vec<Trial>> {
     let scenario = sandbox.scenario("trials").await?;
     let stage = Stage::new(bench, &scenario, kind).await?;
@@ -67,8 +73,9 @@ async fn run_lane(
     let mut trials = Vec::new();
     while let Some(plan) = next() {
         let name = format!("A `{kind}` trial where {}", plan.story.name());
+        let trial = timeout_at(end, stage.play(&plan)).await.context("--limit was reached");
         // A failed trial leaves its gate and its fault behind, so the other lanes take the rest.
-        let Some(trial) = or_report(&name, stage.play(&plan).await) else { break };
+        let Some(trial) = or_report(&name, trial.flatten()) else { break };
         trials.push(trial);
     }
     Ok(trials)
