@@ -1,4 +1,4 @@
-import { WITHHELD } from './needs.generated';
+import { POD_OWNERS, WITHHELD } from './needs.generated';
 import type { KubernetesObject } from './objects';
 import { isRecord } from './template';
 
@@ -29,14 +29,16 @@ const BUILT_IN_GROUPS = new Set([
   ].map((name) => `${name}.k8s.io`),
 ]);
 
-const WORKLOADS = new Set(['Pod', 'Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'Job', 'CronJob']);
-
 export function isCustom(object: Kind): boolean {
   return !BUILT_IN_GROUPS.has(object.group);
 }
 
 export function isWorkload(object: Kind): boolean {
-  return !isCustom(object) && WORKLOADS.has(object.kind);
+  return hasPodTemplate(object) || (object.group === '' && object.kind === 'Pod');
+}
+
+export function hasPodTemplate({ group, kind }: Kind): boolean {
+  return POD_OWNERS.some((it) => it.group === group && it.kind.toLowerCase() === kind.toLowerCase());
 }
 
 export function isSecret(object: Kind): boolean {
@@ -64,16 +66,14 @@ export function pluralsOf(object: Kind): string[] {
   if (name === 'endpoints' || object.group === 'constraints.gatekeeper.sh') {
     return [name];
   }
-  if (/[^aeiou]y$/.test(name)) {
-    return [`${name.slice(0, -1)}ies`];
-  }
-  const usual = /(s|x|z|ch|sh)$/.test(name) ? `${name}es` : `${name}s`;
-  if (!isCustom(object)) {
+  const regular = /(s|x|z|ch|sh)$/.test(name) ? `${name}es` : `${name}s`;
+  const usual = /[^aeiou]y$/.test(name) ? `${name.slice(0, -1)}ies` : regular;
+  if (!object.group.includes('.') || object.group.endsWith('.k8s.io')) {
     return [usual];
   }
-  // Redis may stay as it is, Index become indices, and Cargo cargoes.
+  // Redis and MongoDBCommunity may stay as they are, Index become indices, and Cargo cargoes.
   const irregular = name.replace(/[ei]x$/, 'ices').replace(/o$/, 'oes');
-  return /([^s]s|[ei]x|o)$/.test(name) ? [usual, irregular] : [usual];
+  return /([^s]s|ity|[ei]x|o)$/.test(name) ? [usual, irregular] : [usual];
 }
 
 /** From `pods` or `issuers.cert-manager.io`. */

@@ -20,6 +20,7 @@ export const RULES = {
     {"resource": "statefulsets.apps", "verbs": ["list", "watch"]},
     {"resource": "daemonsets.apps", "verbs": ["list", "watch"]},
     {"resource": "pods", "verbs": ["list", "watch"]},
+    {"resource": "events", "verbs": ["list", "watch"]},
     {"resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
     {"resource": "apiservices.apiregistration.k8s.io", "verbs": ["get", "list", "watch"]},
     {"resource": "namespaces", "verbs": ["get", "list", "watch"]},
@@ -27,7 +28,8 @@ export const RULES = {
     {"url": "/metrics", "verbs": ["get"]},
     {"url": "/metrics/slis", "verbs": ["get"]},
     {"resource": "{resource}", "verbs": ["create"]},
-    {"name": "{name}", "resource": "{resource}", "verbs": ["get", "patch"]}
+    {"name": "{name}", "resource": "{resource}", "verbs": ["get", "patch"]},
+    {"resource": "{pods}", "verbs": ["create"]}
   ],
   "Operator": [
     {"resource": "mutatingwebhookconfigurations.admissionregistration.k8s.io", "verbs": ["list", "watch"]},
@@ -37,6 +39,7 @@ export const RULES = {
     {"resource": "statefulsets.apps", "verbs": ["list", "watch"]},
     {"resource": "daemonsets.apps", "verbs": ["list", "watch"]},
     {"resource": "pods", "verbs": ["list", "watch"]},
+    {"resource": "events", "verbs": ["list", "watch"]},
     {"resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
     {"resource": "apiservices.apiregistration.k8s.io", "verbs": ["get", "list", "watch"]},
     {"resource": "namespaces", "verbs": ["get", "list", "watch"]},
@@ -48,6 +51,8 @@ export const RULES = {
   "PodIdentity": [
     {"resource": "pods", "verbs": ["create"]},
     {"url": "/metrics/slis", "verbs": ["get"]},
+    {"resource": "pods", "verbs": ["list", "watch"]},
+    {"resource": "events", "verbs": ["list", "watch"]},
     {"name": "eks-pod-identity-agent", "resource": "daemonsets.apps", "verbs": ["get", "list", "watch"]},
     {"name": "eks-pod-identity-agent-hybrid", "resource": "daemonsets.apps", "verbs": ["get", "list", "watch"]},
     {"name": "eks-pod-identity-agent-hybrid-bottlerocket", "resource": "daemonsets.apps", "verbs": ["get", "list", "watch"]}
@@ -56,7 +61,9 @@ export const RULES = {
     {"name": "{Name}", "resource": "{resource}", "verbs": ["get", "list", "watch"]},
     {"resource": "{selected}", "verbs": ["list", "watch"]},
     {"name": "{crd}", "resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
-    {"name": "{secret}", "namespace": "{namespace}", "resource": "secrets", "verbs": ["get"]}
+    {"name": "{secret}", "namespace": "{namespace}", "resource": "secrets", "verbs": ["get"]},
+    {"resource": "{pods}", "verbs": ["list", "watch"]},
+    {"resource": "events", "verbs": ["list", "watch"]}
   ],
   "ServiceAccount": [
     {"name": "{Name}", "resource": "serviceaccounts", "verbs": ["get", "list", "watch"]},
@@ -70,6 +77,7 @@ export const RULES = {
     {"resource": "statefulsets.apps", "verbs": ["list", "watch"]},
     {"resource": "daemonsets.apps", "verbs": ["list", "watch"]},
     {"resource": "pods", "verbs": ["list", "watch"]},
+    {"resource": "events", "verbs": ["list", "watch"]},
     {"resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
     {"resource": "apiservices.apiregistration.k8s.io", "verbs": ["get", "list", "watch"]},
     {"resource": "namespaces", "verbs": ["get", "list", "watch"]},
@@ -81,7 +89,18 @@ export const RULES = {
 } as const;
 
 // prettier-ignore
-export const WITHHELD = "^secrets\\.?$|^[^.]+\\.(rbac\\.authorization|admissionregistration|apiregistration)\\.k8s\\.io$" as const;
+export const WITHHELD = "^secrets\\.?$|^[^.]+\\.(rbac\\.authorization\\.k8s\\.io|admissionregistration\\.k8s\\.io|apiregistration\\.k8s\\.io)$" as const;
+
+// prettier-ignore
+export const POD_OWNERS = [
+  {"group": "apps", "kind": "Deployment"},
+  {"group": "apps", "kind": "StatefulSet"},
+  {"group": "apps", "kind": "DaemonSet"},
+  {"group": "apps", "kind": "ReplicaSet"},
+  {"group": "", "kind": "ReplicationController"},
+  {"group": "batch", "kind": "Job"},
+  {"group": "batch", "kind": "CronJob"}
+] as const;
 
 // prettier-ignore
 export const CONFINEMENT = [

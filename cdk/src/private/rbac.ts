@@ -1,6 +1,6 @@
 // Fills in the blanks of the handler's rules and policies. test/handler.test.ts compares the result with the CLI's.
 
-import { definedBy, isCrd, isOffLimits, pluralsOf, splitResource } from './kinds';
+import { definedBy, hasPodTemplate, isCrd, isOffLimits, pluralsOf, splitResource } from './kinds';
 import { CONFINEMENT, ENFORCEMENT, RULES } from './needs.generated';
 import { groupOf } from './objects';
 import type { BoundCheck, IdentitySpec } from './spec';
@@ -36,8 +36,10 @@ function valuesOf({ spec, objects = [], plural }: BoundCheck): Values[] {
       const resources = qualified(plural ? [plural] : pluralsOf({ group, kind: spec.Kind }), group);
       return resources.map((resource) => ({
         resource,
+        events: 'events',
         ...(!spec.Name && { selected: resource }),
         ...(readsCrd && { crd: resource }),
+        ...(hasPodTemplate({ group, kind: spec.Kind }) && { pods: 'pods' }),
       }));
     }
     case 'Manifest': {
@@ -46,7 +48,7 @@ function valuesOf({ spec, objects = [], plural }: BoundCheck): Values[] {
         const definition = defined.find((it) => it.group === group && it.kind === kind);
         return qualified(definition ? [definition.plural] : pluralsOf({ group, kind }), group)
           .filter((resource) => !isOffLimits(resource))
-          .map((resource) => ({ resource, name }));
+          .map((resource) => ({ resource, name, ...(hasPodTemplate({ group, kind }) && { pods: 'pods' }) }));
       });
     }
     default:

@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::policy::{IS_DRY_RUN, Policy, cel_string};
-use crate::rules::injection::{IRSA_VARIABLE, POD_IDENTITY_VARIABLE};
+use crate::rules::injection::{IRSA_VARIABLE, NOT_INJECTED, POD_IDENTITY_VARIABLE};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Mode {
@@ -41,7 +41,7 @@ pub(super) fn named(name: &str, namespace: &str, account: &str, mode: Mode) -> [
         ],
         allows: is_injected,
         message: format!(
-            "EKS did not inject {mechanism} credentials for {namespace}/{account}; the Pod would run as its node"
+            "{NOT_INJECTED} {mechanism} credentials for {namespace}/{account}; the Pod would run as its node"
         ),
     };
     policy.documents()

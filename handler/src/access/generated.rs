@@ -12,6 +12,7 @@ use super::{iam, rbac};
 use crate::checks::KINDS;
 use crate::rules::grants::{Arn, GET, Grants, Need, Permission, Verbs};
 use crate::rules::kinds::WITHHELD_GROUPS;
+use crate::rules::template::POD_TEMPLATES;
 
 const NOTICE: &str = "Generated from handler/src by `make docs`. Do not edit.";
 
@@ -96,6 +97,10 @@ fn cdk() -> String {
     let exports = [
         ("RULES", Value::Object(needs.collect())),
         ("WITHHELD", json!(withheld())),
+        (
+            "POD_OWNERS",
+            json!(POD_TEMPLATES.map(|(group, kind, _)| json!({"group": group, "kind": kind}))),
+        ),
         ("CONFINEMENT", json!(rbac::confinement("{name}", "{group}"))),
         (
             "ENFORCEMENT",

@@ -29,6 +29,9 @@ pub fn from_fields(plans: &[Plan], mut grants: Grants) -> Grants {
 /// The cluster says what its CRDs are called, and which kinds each webhook covers.
 pub async fn with_cluster(plans: &[Plan], reader: &Reader) -> Result<Grants, Finding> {
     let mut grants = Grants::default();
+    if plans.iter().all(|plan| plan.properties.cluster_name.is_none()) {
+        grants.default_namespace = Some(reader.api.default_namespace.clone());
+    }
     for definition in reader.definitions(|_| true).await?.iter() {
         grants.define(definition.kind(), definition.resource());
     }

@@ -134,8 +134,8 @@ mod tests {
     fn what_is_waited_on_is_watched_and_a_secret_never_is() {
         let resource = |fields| format!("{{Type: Resource, ApiVersion: v1, {fields}}}");
         for (check, expected) in [
-            (resource("Kind: Node, Name: a"), &["get list watch nodes a"][..]),
-            (resource("Kind: Node, Selector: a"), &["list watch nodes"]),
+            (resource("Kind: Node, Name: a"), &["list watch events", "get list watch nodes a"][..]),
+            (resource("Kind: Node, Selector: a"), &["list watch events", "list watch nodes"]),
             (resource("Kind: Secret, Name: a"), &["get secrets a"]),
             (
                 "{Type: ServiceAccount, Namespace: a, Name: b}".into(),

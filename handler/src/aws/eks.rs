@@ -128,6 +128,10 @@ impl Eks {
             changed_at: (found.modified_at.or(found.created_at))
                 .and_then(|at| at.try_into().ok())
                 .unwrap_or(SystemTime::UNIX_EPOCH),
+            was_modified: found
+                .modified_at
+                .zip(found.created_at)
+                .is_some_and(|(last, first)| last > first),
             role: found.role_arn.unwrap_or_default(),
             target_role: found.target_role_arn,
         }))

@@ -8,9 +8,10 @@ use super::check::Check;
 use crate::input::manifest::Objects;
 use crate::input::names::Label;
 use crate::model::{Evaluation, Proof, count};
-use crate::requirements::{self, Admits, Context};
+use crate::requirements::{self, Context, require_admission};
 use crate::rules::grants::{CREATE, Grants, INSPECT_WEBHOOKS, Need};
 use crate::rules::kinds::guess_resource;
+use crate::rules::template;
 
 /// Every object of a manifest would be admitted now, by webhooks that really answered and whose
 /// rollouts have finished, whoever owns them.
@@ -20,7 +21,8 @@ pub struct Manifest {
     /// The objects, as YAML or JSON text: at most 1 MB and 1,000 objects.
     #[serde(deserialize_with = "shared")]
     manifest: Rc<Objects>,
-    /// The namespace of objects that name none. Without it, `default`.
+    /// The namespace of objects that name none. Without it, `default`, or in the CLI that of the
+    /// kubeconfig's context.
     namespace: Option<Label>,
 }
 
@@ -29,8 +31,8 @@ fn shared<'de, D: Deserializer<'de>>(from: D) -> Result<Rc<Objects>, D::Error> {
 }
 
 impl Manifest {
-    fn placed(&self) -> requirements::Manifest {
-        let namespace = self.namespace.as_deref().unwrap_or("default");
+    fn placed(&self, default_namespace: &str) -> requirements::Manifest {
+        let namespace = self.namespace.as_deref().unwrap_or(default_namespace);
         requirements::Manifest::new(Rc::clone(&self.manifest), namespace)
     }
 }
@@ -46,10 +48,8 @@ impl Check for Manifest {
 
     fn expand<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, Evaluation> {
         Box::pin(async move {
-            let (manifest, objects) = (Rc::new(self.placed()), &self.manifest.0);
-            for index in 0..objects.len() {
-                context.require(Admits { manifest: Rc::clone(&manifest), index });
-            }
+            require_admission(context, self.placed(&context.reader().api.default_namespace));
+            let objects = &self.manifest.0;
             let sent = objects
                 .iter()
                 .filter(|it| !guess_resource(&it.api_version, &it.kind).is_withheld());
@@ -65,6 +65,7 @@ impl Check for Manifest {
         let each_object = [
             Need::All(CREATE, "{resource}"),
             Need::Named(&["get", "patch"], "{resource}", "{name}"),
+            Need::All(CREATE, "{pods}"),
         ];
         [INSPECT_WEBHOOKS, &each_object].concat()
     }
@@ -72,14 +73,17 @@ impl Check for Manifest {
     fn access(&self, grants: &mut Grants) {
         let needs = Self::needs();
         grants.fill(&needs, &[]);
-        let manifest = self.placed();
+        let manifest = self.placed("default");
         for object in manifest.objects() {
-            let defined = manifest.defined_here(object).map(|served| served.resource);
-            let resource =
-                defined.unwrap_or_else(|| grants.resource_of(&object.api_version, &object.kind));
-            if !resource.is_withheld() {
+            let resources = match manifest.defined_here(object) {
+                Some(served) => vec![served.resource],
+                None => grants.resources_of(&object.api_version, &object.kind),
+            };
+            let pods = template::place_of_template(object.group(), &object.kind).map(|_| "pods");
+            for resource in resources.iter().filter(|resource| !resource.is_withheld()) {
                 let (resource, name) = (resource.to_string(), object.name.as_deref());
-                grants.fill(&needs, &[("resource", Some(&resource)), ("name", name)]);
+                grants
+                    .fill(&needs, &[("resource", Some(&resource)), ("name", name), ("pods", pods)]);
             }
         }
     }

@@ -91,7 +91,9 @@ impl Operator {
         });
         let services = services.map(|service| service.name.clone()).collect();
         hooks.retain(|hook| self.is_behind(&services, hook.backend.service(), &hook.configuration));
-        api_services.retain(|it| self.is_behind(&services, it.service.as_ref(), &it.metadata));
+        api_services.retain(|it| {
+            !it.is_run_by_eks() && self.is_behind(&services, it.service.as_ref(), &it.metadata)
+        });
 
         let converts = |definition: &Definition| {
             definition.converter().is_some_and(|(backend, _)| {
@@ -126,8 +128,21 @@ impl Operator {
         Ok(Installation { workloads, api_services, services, routes, definitions })
     }
 
+    /// Such a chart's conversion webhook comes with the next one.
+    fn holds_only_crds(&self, installed: &Installation) -> bool {
+        self.release.is_some()
+            && !installed.definitions.is_empty()
+            && installed.workloads.is_empty()
+            && installed.services.is_empty()
+            && installed.api_services.is_empty()
+            && installed.routes.iter().all(|route| route.hook().is_none())
+    }
+
     fn has_arrived(&self, installed: &Installation) -> Result<(), Finding> {
-        if self.workloads == Workloads::All && installed.workloads.is_empty() {
+        if self.workloads == Workloads::All
+            && installed.workloads.is_empty()
+            && !self.holds_only_crds(installed)
+        {
             let seen = format!("{} has no Deployment, StatefulSet or DaemonSet", self.subject());
             return Err(Finding::new(Cause::NoWorkload, seen));
         }
@@ -149,6 +164,21 @@ impl Operator {
             (installed, self.subject());
         if workloads.is_empty() && services.is_empty() && definitions.is_empty() {
             let seen = format!("{subject} owns no workload, Service or CRD");
+            return Finding::new(Cause::NoWorkload, seen).tolerated(GracePeriod::Full);
+        }
+        if workloads.is_empty() && self.workloads == Workloads::All {
+            let seen =
+                format!("{subject} has {}, and no workload", count(definitions.len(), "CRD"));
+            let fix = "For a chart that holds only CRDs, a Crd check need not wait for one";
+            return Finding::new(Cause::NoWorkload, seen)
+                .with_fix(fix)
+                .tolerated(GracePeriod::Full);
+        }
+        if !workloads.is_empty()
+            && self.release.is_none()
+            && workloads.iter().all(|it| it.is_run_by_eks())
+        {
+            let seen = format!("{subject} has no workload but those of EKS itself");
             return Finding::new(Cause::NoWorkload, seen).tolerated(GracePeriod::Full);
         }
         let workloads = count(workloads.len(), "workload");
@@ -177,7 +207,10 @@ impl Check for Operator {
             let installed = self.find(context.reader()).await?;
             self.has_arrived(&installed)?;
 
-            self.probe_resources.require(context, installed.routes.clone()).await?;
+            self.probe_resources.are_served(context.reader()).await?;
+            context.optional_if(self.holds_only_crds(&installed), || {
+                self.probe_resources.require(context, installed.routes.clone());
+            });
             for registered in &installed.api_services {
                 context.require(ApiServiceReady(Rc::clone(registered)));
             }

@@ -8,7 +8,9 @@ use super::check::{Check, IDENTITY_HOLD};
 use crate::input::names::{Label, RoleArn, Subdomain};
 use crate::model::{Evaluation, Proof};
 use crate::requirements::{AGENTS, Associated, Context};
-use crate::rules::grants::{Arn, CREATE, Grants, Need, Permission, READ, SERVER_IDENTITY};
+use crate::rules::grants::{
+    Arn, CREATE, EVENTS, Grants, Need, PODS, Permission, READ, SERVER_IDENTITY,
+};
 
 /// The association exists, the agent runs, and every API server gives a new Pod of the account its
 /// credentials.
@@ -55,6 +57,8 @@ impl Check for PodIdentity {
             }),
             Need::All(CREATE, "pods"),
             SERVER_IDENTITY,
+            PODS,
+            EVENTS,
         ];
         needs.extend(AGENTS.map(|name| Need::Named(READ, "daemonsets.apps", name)));
         needs

@@ -17,15 +17,18 @@ use crate::rules::kinds::GroupResource;
 pub struct ProbeResources(Vec<ResourceName>);
 
 impl ProbeResources {
-    pub async fn require(&self, context: &Context, routes: Vec<Route>) -> Result<(), Finding> {
+    pub async fn are_served(&self, reader: &Reader) -> Result<(), Finding> {
         for resource in self.resources() {
-            if context.reader().served(&resource).await?.is_empty() {
+            if reader.served(&resource).await?.is_empty() {
                 let seen = format!("{resource}, which ProbeResources names, is not served");
                 return Err(Finding::new(Cause::KindNotServed, seen));
             }
         }
-        require_webhooks(context, routes, &self.options());
         Ok(())
+    }
+
+    pub fn require(&self, context: &Context, routes: Vec<Route>) {
+        require_webhooks(context, routes, &self.options());
     }
 
     pub fn problems(&self) -> Vec<String> {

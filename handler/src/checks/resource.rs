@@ -13,6 +13,7 @@ use crate::model::{Cause, Evaluation, Finding, Proof};
 use crate::requirements::{Context, Passes, Test};
 use crate::rules::grants::{CRDS, Grants, Need, READ, WATCH};
 use crate::rules::kinds::Served;
+use crate::rules::template;
 
 /// Any object passes a test, for its current generation. Give `Name` or `Selector`, and at most one
 /// of `Condition`, `JsonPath` and `Absent`; with none, the kind's own rule applies.
@@ -23,7 +24,8 @@ pub struct Resource {
     api_version: ApiVersion,
     /// Such as `Deployment`.
     kind: Kind,
-    /// Without it, `Name` is looked for in `default`, and `Selector` in every namespace.
+    /// Without it, `Name` is looked for in `default`, or in the CLI in the namespace of the
+    /// kubeconfig's context, and `Selector` everywhere.
     namespace: Option<Label>,
     /// The object's name.
     name: Option<ObjectName>,
@@ -121,7 +123,8 @@ impl Check for Resource {
             }
             let (selection, namespace) = match (&self.name, self.namespace.as_deref()) {
                 (Some(name), namespace) => {
-                    (Selection::Name(name.to_string()), namespace.or(Some("default")))
+                    let default = &*context.reader().api.default_namespace;
+                    (Selection::Name(name.to_string()), namespace.or(Some(default)))
                 }
                 (None, namespace) => (
                     Selection::Labels(self.selector.as_deref().unwrap_or_default().to_owned()),
@@ -145,22 +148,29 @@ impl Check for Resource {
             // A kind's own rule depends on whether its CRD gives it a status.
             Need::Named(READ, CRDS, "{crd}"),
             Need::Secret { namespace: "{namespace}", name: "{secret}" },
+            Need::All(WATCH, "{pods}"),
+            Need::All(WATCH, "{events}"),
         ]
     }
 
     fn access(&self, grants: &mut Grants) {
-        let resource = grants.resource_of(&self.api_version, &self.kind);
-        let reads_crd = self.uses_own_rule() && resource.group.contains('.');
-        let (resource, name) = (&*resource.to_string(), self.name.as_deref());
-        let values = [
-            ("resource", Some(resource)),
-            ("Name", name),
-            ("selected", name.is_none().then_some(resource)),
-            ("crd", reads_crd.then_some(resource)),
-            ("namespace", self.namespace.as_deref().or(Some("default"))),
-            ("secret", name.filter(|_| self.is_secret())),
-        ];
-        grants.fill(&Self::needs(), &values);
+        let default = grants.default_namespace.clone().unwrap_or("default".to_owned());
+        for resource in grants.resources_of(&self.api_version, &self.kind) {
+            let reads_crd = self.uses_own_rule() && resource.group.contains('.');
+            let has_pods = template::place_of_template(&resource.group, &self.kind).is_some();
+            let (resource, name) = (&*resource.to_string(), self.name.as_deref());
+            let values = [
+                ("resource", Some(resource)),
+                ("Name", name),
+                ("selected", name.is_none().then_some(resource)),
+                ("crd", reads_crd.then_some(resource)),
+                ("namespace", self.namespace.as_deref().or(Some(&default))),
+                ("secret", name.filter(|_| self.is_secret())),
+                ("events", (!self.is_secret()).then_some("events")),
+                ("pods", has_pods.then_some("pods")),
+            ];
+            grants.fill(&Self::needs(), &values);
+        }
     }
 
     fn problems(&self) -> Vec<String> {

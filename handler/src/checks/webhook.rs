@@ -76,7 +76,8 @@ impl Check for Webhook {
                 let seen = format!("no admission webhook {place} {}", self.target());
                 return Err(Finding::new(Cause::WebhookNotRegistered, seen));
             }
-            self.probe_resources.require(context, routes).await?;
+            self.probe_resources.are_served(context.reader()).await?;
+            self.probe_resources.require(context, routes);
             Ok(Proof::default())
         })
     }

@@ -1,13 +1,18 @@
 //! `eks-gate doctor`: tries on a real cluster what the gate assumes of EKS and no document promises.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::output::{Exit, finish};
 use super::target::Target;
 use crate::input::names::{Label, Subdomain};
-use crate::kube::Reader;
-use crate::model::{Finding, count};
-use crate::probe::{Prober, identity};
+use crate::kube::{Proxied, Reader};
+use crate::model::redact::for_display;
+use crate::model::{Finding, Unproven, count};
+use crate::probe::backend::BackendHealth;
+use crate::probe::identity::{self, AdmittedPod};
+use crate::probe::object::builtin;
+use crate::probe::{Prober, proxy};
 use crate::rules::admission::{Address, Hook};
 use crate::rules::counters::Activity;
 use crate::rules::injection::Credentials;
@@ -20,9 +25,9 @@ No dry run can show these; docs/assumptions.md says what happens if each is wron
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The namespace to dry-run Pods in
-    #[arg(short, long, default_value = "default")]
-    namespace: Label,
+    /// The namespace to dry-run Pods in [default: the context's, or default]
+    #[arg(short, long)]
+    namespace: Option<Label>,
     /// An account there that already has Pod Identity or IRSA, to test injection with
     #[arg(long, value_name = "NAME")]
     service_account: Option<Subdomain>,
@@ -43,7 +48,7 @@ pub async fn run(arguments: Arguments) -> Result<Exit, Problems> {
         let hooks = reader.hooks().await?;
         let hook =
             hooks.iter().find(|hook| hook.configuration.name == "pod-identity-webhook").cloned();
-        Ok::<_, Finding>((Prober::new(reader, Rc::default(), false), hook))
+        Ok::<_, Finding>((Prober::new(reader, Rc::default(), 0), hook))
     };
     let (prober, hook) = match found.await {
         Ok(found) => found,
@@ -64,6 +69,7 @@ pub async fn run(arguments: Arguments) -> Result<Exit, Problems> {
             counted(&prober, hook.as_deref(), &arguments).await,
         ),
         ("A dry-run Pod is injected like a real one", injected(&prober, &arguments).await),
+        ("services/proxy reaches a webhook's port", proxied(&prober).await),
     ];
     let mut exit = Exit::Ready;
     for (assumption, outcome) in outcomes {
@@ -110,7 +116,7 @@ async fn counted(
     let (Some(hook), Some(server)) = (hook, servers.all.first()) else {
         return Ok(Outcome::Untested("it is tried on the identity webhook".into()));
     };
-    let admitted = match identity::admit_pod(prober, &arguments.namespace, "default").await? {
+    let admitted = match admit_pod(prober, arguments, "default").await? {
         Ok(admitted) => admitted,
         Err(unproven) => return Ok(Outcome::Untested(unproven.finding.to_string())),
     };
@@ -132,11 +138,41 @@ async fn injected(prober: &Prober, arguments: &Arguments) -> Result<Outcome, Fin
     let Some(account) = &arguments.service_account else {
         return Ok(Outcome::Untested("give --namespace and --service-account".into()));
     };
-    let admitted = identity::admit_pod(prober, &arguments.namespace, account).await?;
+    let admitted = admit_pod(prober, arguments, account).await?;
     Ok(match admitted.map(|pod| identity::credentials(&pod.spec)) {
         Ok(Credentials::PodIdentity) => Outcome::Holds("it got Pod Identity credentials".into()),
         Ok(Credentials::Irsa { .. }) => Outcome::Holds("it got IRSA credentials".into()),
         Ok(Credentials::None) => Outcome::Wrong("it got no credentials".into()),
         Err(unproven) => Outcome::Untested(unproven.finding.to_string()),
     })
+}
+
+async fn admit_pod(
+    prober: &Prober,
+    arguments: &Arguments,
+    account: &str,
+) -> Result<Result<AdmittedPod, Unproven>, Finding> {
+    let namespace = arguments.namespace.as_deref().unwrap_or(&prober.reader.api.default_namespace);
+    identity::admit_pod(prober, namespace, account, &builtin::probe_labels()).await
+}
+
+/// One port that answers is enough: another may really be dead.
+async fn proxied(prober: &Prober) -> Result<Outcome, Finding> {
+    let hooks = prober.reader.hooks().await?;
+    let services: BTreeSet<_> = hooks.iter().filter_map(|hook| hook.backend.service()).collect();
+    let mut outcome = Outcome::Untested("no webhook has a Service with a ready endpoint".into());
+    for service in services {
+        if let Ok(Some(_)) = BackendHealth::read(&prober.reader, Some(service)).await {
+            outcome = match proxy::get(prober, &prober.reader.api.any_server, service).await? {
+                Proxied::Answered => return Ok(Outcome::Holds(format!("{service} answered"))),
+                Proxied::Forbidden => {
+                    return Ok(Outcome::Untested("this identity may not use it".into()));
+                }
+                Proxied::Unreachable(error) => {
+                    Outcome::Wrong(format!("{service}: {}", for_display(&error)))
+                }
+            };
+        }
+    }
+    Ok(outcome)
 }

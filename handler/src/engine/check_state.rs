@@ -74,6 +74,8 @@ impl CheckState {
         let mut clocks = unseen.cloned().unwrap_or_default();
         let graces = nodes.iter().filter_map(|it| Some((it.required.key, it.grace_began()?)));
         clocks.unproven_since.extend(graces);
+        let finished = nodes.iter().filter(|node| node.history.has_finished.get());
+        clocks.finished.extend(finished.map(|node| node.required.key));
         let steady_since =
             nodes.iter().try_fold(Duration::ZERO, |all, it| Some(all.max(it.steady_since()?)));
         Clocks {

@@ -45,7 +45,7 @@ pub struct Task {
     pub history: Rc<History>,
     /// For a retry, the sources to read again.
     pub polled: Option<Vec<Rc<Source>>>,
-    pub is_hold_round: bool,
+    pub hold_rounds: u32,
 }
 
 pub struct Outcome {
@@ -68,7 +68,7 @@ impl Task {
             Ok(cluster) => {
                 api.replace(Some(Rc::clone(&cluster.api)));
                 let reader = Reader::new(cluster.api, Rc::clone(cache), self.polled);
-                let prober = Prober::new(reader, self.history, self.is_hold_round);
+                let prober = Prober::new(reader, self.history, self.hold_rounds);
                 let context = Context::new(prober, cluster.eks);
                 let evaluation = self.required.evaluate(&context).await;
                 let (prober, required) = context.finish();

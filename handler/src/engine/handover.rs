@@ -1,6 +1,6 @@
 //! The part of a check's state that outlives an invocation. Times are on the gate's clock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,9 @@ pub struct Clocks {
     /// The same in format version 1, which had one for each cause.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) doubted_since: BTreeMap<Cause, Duration>,
+    /// The requirements whose Jobs were seen complete.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) finished: BTreeSet<Key>,
     pub(super) blind_since: Option<Duration>,
     pub(super) finding: Option<Finding>,
 }

@@ -8,10 +8,13 @@ use tokio::time::Instant;
 use super::evaluation::Outcome;
 use super::handover::Clocks;
 use super::options::WaitOptions;
-use crate::kube::Source;
+use crate::kube::{Interest, Source};
 use crate::model::{Finding, GracePeriod, Proof, Unproven};
 use crate::probe::{HOLD_ROUNDS, History};
 use crate::requirements::Required;
+
+/// An evaluation that takes longer may have been waiting for the cluster to heal.
+pub const SLOW: Duration = Duration::from_secs(2);
 
 /// Durations are times on the gate's clock.
 pub struct Node {
@@ -40,6 +43,9 @@ impl Node {
     pub fn new(required: Required, hold: Duration, resumed: Option<Rc<Clocks>>) -> Self {
         let was_unsteady = resumed.as_ref().is_some_and(|clocks| clocks.steady_since.is_none());
         let history = Rc::new(if was_unsteady { History::resumed() } else { History::default() });
+        history
+            .has_finished
+            .set(resumed.as_ref().is_some_and(|it| it.finished.contains(&required.key)));
         let (last, has_unsettled_part, steady_since, grace, hold_rounds) = Default::default();
         Self {
             required,
@@ -58,7 +64,7 @@ impl Node {
     pub fn record(
         &mut self,
         mut answered: Answered,
-        is_hold_round: bool,
+        hold_rounds: u32,
         options: &WaitOptions,
     ) -> bool {
         let (outcome, now) = (&mut answered.outcome, answered.at);
@@ -70,8 +76,7 @@ impl Node {
                     let resumed = self.resumed.as_ref().filter(|_| self.last.is_none());
                     self.steady_since = resumed.and_then(|it| it.steady_since).or(Some(now));
                 }
-                self.hold_rounds =
-                    if is_new { 0 } else { self.hold_rounds + u32::from(is_hold_round) };
+                self.hold_rounds = if is_new { 0 } else { self.hold_rounds + hold_rounds };
                 is_new
             }
             Err(finding) => {
@@ -196,14 +201,31 @@ impl Node {
             && self.hold_rounds < HOLD_ROUNDS
     }
 
+    /// Somebody's webhook makes each of its dry runs wait, usually by timing out and failing open.
+    pub fn has_slow_dry_runs(&self) -> bool {
+        self.history.latency.get() > SLOW
+    }
+
+    /// Slow ones are all taken at once, since one after another they could outlast the timeout.
+    pub fn hold_rounds_to_take(&self) -> u32 {
+        match self.owes_hold_round() {
+            true if self.has_slow_dry_runs() => HOLD_ROUNDS - self.hold_rounds,
+            owes_one => owes_one.into(),
+        }
+    }
+
     /// It can be left alone until the gate is about to open.
     pub fn is_settled(&self, now: Duration, options: &WaitOptions) -> bool {
         now >= self.held_at(options) && self.needs_other_proof().is_none()
     }
 
     pub fn awaited_sources(&self) -> impl Iterator<Item = &Rc<Source>> {
+        self.sources(Interest::Awaited)
+    }
+
+    pub fn sources(&self, interest: Interest) -> impl Iterator<Item = &Rc<Source>> {
         let dependencies = self.outcome().into_iter().flat_map(|outcome| &outcome.dependencies);
-        dependencies.filter(|it| it.is_awaited).map(|it| &it.source)
+        dependencies.filter(move |it| it.interest == interest).map(|it| &it.source)
     }
 
     /// It only read, and what it read has changed.

@@ -5,9 +5,13 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::input::duration::Span;
+use crate::model::redact::shorten;
 use crate::model::{Cause, Evidence, Verdict, count};
 
 const CHECKS_IN_SUMMARY: usize = 5;
+/// A reply has 4,096 bytes for all that it says, and a sentence that is cut may lose its cause.
+const SUMMARY_BYTES: usize = 2_400;
+const LABEL_BYTES: usize = 400;
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "PascalCase")]
@@ -72,15 +76,21 @@ fn summarize(checks: &[CheckReport], ready: bool, waited: Span) -> String {
     let mut notable: Vec<_> =
         checks.iter().filter(|check| ready || check.evidence.is_none()).collect();
     notable.sort_by_key(|check| check.urgency());
-    let sentence = |check: &&CheckReport| match check.evidence {
-        Some(Evidence::Proven) => format!("{} proven: {}.", check.check, check.detail),
-        Some(evidence) => format!("{} {evidence}: {}", check.check, check.detail),
-        None if check.state == "failed" => format!("{} failed: {}", check.check, check.detail),
-        None => format!("{} not ready after {waited}: {}", check.check, check.detail),
+    let sentence = |check: &&CheckReport| {
+        let (label, detail) = (shorten(&check.check, LABEL_BYTES), &check.detail);
+        match check.evidence {
+            Some(Evidence::Proven) => format!("{label} proven: {detail}."),
+            Some(evidence) => format!("{label} {evidence}: {detail}"),
+            None if check.state == "failed" => format!("{label} failed: {detail}"),
+            None => format!("{label} not ready after {waited}: {detail}"),
+        }
     };
     let mut sentences: Vec<String> = notable.iter().take(CHECKS_IN_SUMMARY).map(sentence).collect();
-    if notable.len() > CHECKS_IN_SUMMARY {
-        sentences.push(format!("And {}.", count(notable.len() - CHECKS_IN_SUMMARY, "more check")));
+    while sentences.len() > 1 && sentences.concat().len() > SUMMARY_BYTES {
+        sentences.pop();
+    }
+    if notable.len() > sentences.len() {
+        sentences.push(format!("And {}.", count(notable.len() - sentences.len(), "more check")));
     }
     sentences.join(" ")
 }

@@ -31,7 +31,8 @@ pub struct Job {
     pub reason: Reason,
     /// When its pass began.
     pub asked_at: Instant,
-    pub is_hold_round: bool,
+    /// How many of a hold's rounds it stands for.
+    pub hold_rounds: u32,
 }
 
 pub struct Runner {
@@ -52,7 +53,7 @@ impl Runner {
     pub fn ask(&mut self, key: Key, reason: Reason, asked_at: Instant) {
         self.jobs.entry(key).or_insert_with(|| {
             self.queue.push_back(key);
-            (Job { reason, asked_at, is_hold_round: false }, None)
+            (Job { reason, asked_at, hold_rounds: 0 }, None)
         });
     }
 
@@ -74,6 +75,16 @@ impl Runner {
         let obsolete = self.jobs.extract_if(.., |key, _| !graph.nodes.contains_key(key));
         obsolete.filter_map(|(_, (_, running))| running).for_each(|running| running.abort());
         self.queue.retain(|key| self.jobs.contains_key(key));
+    }
+
+    /// Drops the requirement's job if its answer would be too old anyway.
+    pub fn cancel_if_asked_before(&mut self, key: Key, cutoff: Instant) {
+        if let Some((job, Some(running))) = self.jobs.get(&key)
+            && job.asked_at < cutoff
+        {
+            running.abort();
+            self.jobs.remove(&key);
+        }
     }
 
     /// The next evaluation to end. It may be dropped and called again.
@@ -100,7 +111,7 @@ impl Runner {
         else {
             return;
         };
-        job.is_hold_round = node.owes_hold_round();
+        job.hold_rounds = node.hold_rounds_to_take();
         let only_reads = node.outcome().is_some_and(|outcome| !outcome.has_probed);
         let polled = node.awaited_sources().filter(|it| only_reads && !it.can_be_watched());
         let task = Task {
@@ -108,7 +119,7 @@ impl Runner {
             history: Rc::clone(&node.history),
             polled: matches!(job.reason, Reason::Retry | Reason::FollowUp)
                 .then(|| polled.cloned().collect()),
-            is_hold_round: job.is_hold_round,
+            hold_rounds: job.hold_rounds,
         };
         let (work, handle) = abortable(task.run(Rc::clone(&self.shared)));
         *running = Some(handle);

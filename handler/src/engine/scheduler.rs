@@ -11,13 +11,13 @@ use super::budget::Budget;
 use super::clock::Clock;
 use super::evaluation::Outcome;
 use super::graph::Graph;
-use super::node::{Answered, Node};
+use super::node::{Answered, Node, SLOW};
 use super::options::WaitOptions;
 use super::retry;
 use super::runner::{Job, Reason, Runner};
 use super::watches::Watches;
 use crate::kube::access::ClusterAccess;
-use crate::kube::{Api, Upkeep};
+use crate::kube::{Api, Interest, Upkeep};
 use crate::model::{Cause, Proof};
 use crate::requirements::Key;
 
@@ -25,8 +25,8 @@ use crate::requirements::Key;
 const PLANNING_INTERVAL: Duration = Duration::from_millis(50);
 /// One requirement is asked again this often whatever its watches say, which also renews the token.
 const RESYNC_INTERVAL: Duration = Duration::from_secs(10);
-/// An evaluation that takes longer may have been waiting for the cluster to heal.
-const SLOW: Duration = Duration::from_secs(2);
+/// A watch can stall in silence, so this close to the deadline each resync reads again.
+const LAST_STRETCH: Duration = Duration::from_secs(25);
 /// Each retry that succeeds earns this many more, so a fault that all share is cleared at once.
 const FOLLOW_UPS: usize = 4;
 
@@ -101,7 +101,8 @@ impl Scheduler {
         let waiting = waiting.filter(|node| node.has_unsettled_part || is_unsettled(node));
         let indexes = graph.nodes.values().flat_map(Node::awaited_sources);
         let indexes = indexes.filter(|source| source.upkeep == Upkeep::Indexed);
-        watches.choose(indexes.chain(waiting.flat_map(Node::awaited_sources)));
+        let clues = graph.nodes.values().flat_map(|node| node.sources(Interest::Explains));
+        watches.choose(indexes.chain(waiting.flat_map(Node::awaited_sources)).chain(clues));
 
         runner.cancel_obsolete(graph);
         let changed_at = Instant::now();
@@ -113,14 +114,9 @@ impl Scheduler {
     /// For when every check is ready. Asks again whatever was last asked before the last
     /// requirement turned ready or the last hold ended, and says whether nothing was.
     pub fn is_confirmed(&mut self) -> bool {
-        let nodes = || self.graph.nodes.values();
-        let held_at = nodes().map(|node| node.held_at(&self.options)).max().unwrap_or_default();
-        let Some(api) = self.api().filter(|_| self.clock.elapsed() >= held_at) else {
-            return false;
-        };
-        let cutoff = self.progress_at.max(self.clock.at(held_at));
+        let Some((api, cutoff)) = self.api().zip(self.cutoff()) else { return false };
         self.runner.shared.cache.expire_reads(cutoff);
-        if nodes().any(|node| !node.hold.is_zero()) {
+        if self.graph.nodes.values().any(|node| !node.hold.is_zero()) {
             self.runner.shared.cache.expire_census(cutoff);
         }
 
@@ -129,6 +125,9 @@ impl Scheduler {
             if node.was_asked_since(cutoff) {
                 stale.extend(node.awaited_sources().filter(|it| !it.is_fresh(cutoff)).cloned());
             } else {
+                if node.has_slow_dry_runs() {
+                    self.runner.cancel_if_asked_before(node.required.key, cutoff);
+                }
                 self.runner.ask(node.required.key, Reason::Needed, cutoff);
             }
             is_confirmed &=
@@ -143,6 +142,27 @@ impl Scheduler {
             self.final_reads = reads.boxed_local().fuse();
         }
         is_confirmed
+    }
+
+    /// For when the time is up. All else is confirmed, and those dry runs are no slower than when
+    /// they last passed.
+    pub fn awaits_only_slow_dry_runs(&self) -> bool {
+        let is_confirmed = |node: &Node, cutoff| match self.runner.job(node.required.key) {
+            None => node.was_asked_since(cutoff),
+            Some(job) => {
+                let is_usual = |last: &Outcome| job.asked_at.elapsed() < last.took + SLOW;
+                node.has_slow_dry_runs() && node.outcome().is_some_and(is_usual)
+            }
+        };
+        let mut nodes = self.graph.nodes.values();
+        self.final_reads.is_terminated()
+            && self.cutoff().is_some_and(|cutoff| nodes.all(|node| is_confirmed(node, cutoff)))
+    }
+
+    /// The opening rests on no answer from before this. `None` until every hold has ended.
+    fn cutoff(&self) -> Option<Instant> {
+        let held_at = self.graph.nodes.values().map(|node| node.held_at(&self.options)).max()?;
+        (self.clock.elapsed() >= held_at).then(|| self.progress_at.max(self.clock.at(held_at)))
     }
 
     /// Works until there is something new to decide, and at most until `limit`.
@@ -191,7 +211,7 @@ impl Scheduler {
         let answered = Answered { outcome, asked_at: job.asked_at, at: self.clock.elapsed() };
         let node = self.graph.nodes.get_mut(&key);
         let has_progressed =
-            node.is_some_and(|it| it.record(answered, job.is_hold_round, &self.options));
+            node.is_some_and(|it| it.record(answered, job.hold_rounds, &self.options));
         if has_progressed {
             self.progress_at = self.progress_at.max(turned_at);
         }
@@ -253,6 +273,9 @@ impl Scheduler {
         }
         self.resync_at = Instant::now() + RESYNC_INTERVAL;
         let now = self.clock.elapsed();
+        if now + LAST_STRETCH >= self.options.timeout {
+            self.read_again(now);
+        }
         let unsettled = self.graph.nodes.values().filter(|it| !it.is_settled(now, &self.options));
         let idle = unsettled.filter(|node| !self.is_evaluating(node));
         if let Some(node) = idle.min_by_key(|node| node.last.as_ref().map(|last| last.at)) {
@@ -263,5 +286,17 @@ impl Scheduler {
             self.census_renewal = async move { api.renew_census().await }.boxed_local().fuse();
         }
         self.resync_at
+    }
+
+    /// Asks, on fresh reads, each requirement that is waiting for a watch.
+    fn read_again(&mut self, now: Duration) {
+        let cutoff = Instant::now();
+        for node in self.graph.nodes.values() {
+            if !node.is_ready(now, &self.options) && node.outcome().is_some_and(|it| !it.has_probed)
+            {
+                self.runner.shared.cache.expire_reads(cutoff);
+                self.runner.ask(node.required.key, Reason::Needed, cutoff);
+            }
+        }
     }
 }

@@ -16,7 +16,7 @@ use super::scheduler::Scheduler;
 use crate::checks::Check;
 use crate::input::duration::Span;
 use crate::kube::access::ClusterAccess;
-use crate::model::{Cause, Finding, Verdict};
+use crate::model::{Cause, Evidence, Finding, Verdict};
 use crate::requirements::Required;
 
 /// Findings are the bulk of a hand-over, and a reply has room for only a few.
@@ -73,14 +73,20 @@ impl Wait {
                     observe(position, verdict, has_changed);
                 }
             }
-            self.is_open =
-                self.checks.iter().all(CheckState::is_ready) && self.scheduler.is_confirmed();
+            let are_ready = self.checks.iter().all(CheckState::is_ready);
+            self.is_open = are_ready && self.scheduler.is_confirmed();
 
             let is_shut = |check: &CheckState| check.verdict.is_some() && !check.is_ready();
             let is_in_overtime = Instant::now() >= deadline && !self.checks.iter().any(is_shut);
             let limit = if is_in_overtime { end_of_overtime } else { deadline };
             let is_hopeless = self.checks.iter().any(|check| check.is_hopeless(now, &self.options));
-            if self.is_open || is_hopeless || Instant::now() >= limit {
+            if self.is_open || is_hopeless {
+                return;
+            }
+            if Instant::now() >= limit {
+                self.is_open = are_ready
+                    && !self.options.require_proof
+                    && self.scheduler.awaits_only_slow_dry_runs();
                 return;
             }
             self.scheduler.advance(limit).await;
@@ -109,7 +115,20 @@ impl Wait {
         let (check, graph) = (&self.checks[position], &self.scheduler.graph);
         let is_in_hold = |node: &Node| node.held_at(&self.options) > self.clock.elapsed();
         let only_holds_are_left = !self.is_open && self.checks.iter().all(CheckState::is_ready);
+        let unconfirmed = graph.check(position).find(|node| self.scheduler.is_evaluating(node));
         match &check.verdict {
+            Some(Verdict::Ready { evidence: Evidence::Proven, .. })
+                if let Some(slow) = unconfirmed.filter(|_| self.is_open) =>
+            {
+                let latency = Span(slow.history.latency.get());
+                let seen = format!(
+                    "it passed, but a dry run takes {latency}, and there was no time to repeat it"
+                );
+                let fix =
+                    "For proof, mend the webhook that is slow or failing open, or raise Timeout";
+                let detail = Finding::new(Cause::NotStable, seen).with_fix(fix).to_string();
+                Verdict::Ready { evidence: Evidence::Observed, detail }
+            }
             Some(_)
                 if only_holds_are_left
                     && (graph.check(position).any(is_in_hold)

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::names::{ApiVersion, Kind, Label, ObjectName};
 use super::text;
 use crate::model::redact::Hidden;
+use crate::rules::template;
 
 pub const MAX_BYTES: usize = 1024 * 1024;
 const MAX_OBJECTS: usize = 1_000;
@@ -27,6 +28,8 @@ pub struct Object {
     pub name: Option<ObjectName>,
     pub namespace: Option<Label>,
     pub body: Value,
+    /// For a Pod that is not in the manifest itself, the workload that will make it.
+    pub owner: Option<String>,
 }
 
 impl Objects {
@@ -63,6 +66,9 @@ impl Objects {
     /// What a message about `object` must not repeat: its own values, and any Secret's.
     pub fn hidden_for(&self, object: &Object) -> Hidden {
         let mut hidden = Hidden::default();
+        for Object { name, namespace, .. } in &self.0 {
+            name.as_deref().into_iter().chain(namespace.as_deref()).for_each(|it| hidden.keep(it));
+        }
         let content = object.body.as_object().into_iter().flatten();
         for (key, value) in content {
             match key.as_str() {
@@ -129,7 +135,13 @@ impl Object {
             return Err("metadata.name is missing".into());
         }
         metadata.retain(|key, _| !SERVER_FIELDS.contains(&key.as_str()));
-        Ok(Self { api_version, kind, name, namespace, body })
+        Ok(Self { api_version, kind, name, namespace, body, owner: None })
+    }
+
+    /// The Pod that this workload's controller will make.
+    pub fn pod(&self) -> Option<Self> {
+        let pod = Self::read(template::pod_of(self.group(), &self.kind, &self.body)?).ok()?;
+        Some(Self { namespace: self.namespace.clone(), owner: Some(self.to_string()), ..pod })
     }
 
     pub fn group(&self) -> &str {
@@ -143,7 +155,12 @@ impl Object {
 
 impl fmt::Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, self.name.as_deref().unwrap_or("(generated name)"))
+        match &self.owner {
+            Some(owner) => write!(f, "a Pod of {owner}"),
+            None => {
+                write!(f, "{} {}", self.kind, self.name.as_deref().unwrap_or("(generated name)"))
+            }
+        }
     }
 }
 

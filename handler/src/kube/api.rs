@@ -14,6 +14,8 @@ use super::read_only;
 pub struct Api {
     /// To whichever API server the balancer picks.
     pub any_server: Connection,
+    /// For objects that name none: a kubeconfig context may have its own.
+    pub default_namespace: String,
     pub(super) reads: kube::Client,
     pub(super) census: Census,
     client: Arc<Client>,
@@ -25,15 +27,16 @@ impl From<Client> for Api {
         let any_server = Connection::to_any_server(Arc::clone(&client));
         let (reads, census) =
             (read_only::client(any_server.clone()), Census::new(Arc::clone(&client)));
-        Self { any_server, reads, census, client }
+        Self { any_server, default_namespace: "default".to_owned(), reads, census, client }
     }
 }
 
 impl Api {
     pub async fn new(config: kube::Config) -> Result<Self, BoxError> {
+        let default_namespace = config.default_namespace.clone();
         // An exec plugin must not stop the gate's clock.
         let load = move || Client::new(&config, Box::new(Network::new(&config)?));
-        Ok(tokio::task::spawn_blocking(load).await??.into())
+        Ok(Self { default_namespace, ..tokio::task::spawn_blocking(load).await??.into() })
     }
 
     pub fn use_token(&self, token: &str) {

@@ -14,7 +14,7 @@ use tower::BoxError;
 use super::client::{Client, Socket};
 use super::path::Path;
 use super::request::{Call, DryRun, Form};
-use super::response::{Failure, Lines, Sink, decode, drain, not_served};
+use super::response::{Failure, Lines, Proxied, Sink, decode, drain, not_served};
 use super::transport::Body;
 use crate::model::{Cause, Finding, explain};
 use crate::rules::answer::Answer;
@@ -72,6 +72,19 @@ impl Connection {
             Err(failure) => {
                 failure.answer().ok_or_else(|| failure.without_quotes().into_finding(call.path()))
             }
+        }
+    }
+
+    /// A GET through `services/proxy`. The body of an answer is not read.
+    pub async fn proxy(&self, path: &Path) -> Result<Proxied, Finding> {
+        let call = Call::Proxy { target: path.without_query() };
+        match self.send(call, async |_, _| Ok(())).await {
+            Ok(Ok(())) => Ok(Proxied::Answered),
+            Ok(Err(failure)) => failure.proxied(call.path()),
+            Err(silence) if silence.cause == Cause::NoAnswer => {
+                Ok(Proxied::Unreachable(silence.observation().to_owned()))
+            }
+            Err(finding) => Err(finding),
         }
     }
 
@@ -143,7 +156,9 @@ impl Connection {
             self.socket().await?;
             let seat = self.client.throttle.seat().await;
             match Box::pin(self.attempt(call, &read)).await? {
-                Attempt::Answered(Err(failure)) if failure.is_throttling() => {
+                Attempt::Answered(Err(failure))
+                    if failure.is_throttling() && !call.is_proxied() =>
+                {
                     if failure.is_warming_up() {
                         drop(seat);
                         sleep(WARM_UP).await;
@@ -197,6 +212,7 @@ impl Connection {
                 socket.dropped.cancel();
                 Ok(Attempt::BrokeOff(trouble(&format!("broke off: {}", explain(&*error)))))
             }
+            Err(_) if call.is_proxied() => Err(Finding::new(Cause::NoAnswer, "timed out")),
             Err(_) => {
                 self.client.drop_all_sockets();
                 Err(trouble(&format!("timed out after {:?}", call.timeout())))

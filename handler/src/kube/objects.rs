@@ -6,7 +6,7 @@ use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
 };
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
-use k8s_openapi::api::core::v1::{self as core, Pod};
+use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use kube::Resource;
@@ -25,12 +25,10 @@ use crate::rules::aggregation::ApiService;
 use crate::rules::endpoints::{Service, Slice};
 use crate::rules::kinds::Served;
 use crate::rules::labels::Metadata;
-use crate::rules::pods;
 use crate::rules::rollout::Workload;
 
 /// With more parts of a scope wanted than this, one list or watch of the whole scope is shared.
-const MOST_PARTS: usize = 8;
-const PODS_TO_DIAGNOSE: usize = 20;
+pub(super) const MOST_PARTS: usize = 8;
 
 /// How a kind is listed.
 #[derive(Clone, Copy)]
@@ -123,37 +121,6 @@ impl Reader {
             }
         });
         Ok(Option::clone(&*found.await?))
-    }
-
-    /// Why the first of these Pods that is stuck is so. Pods that cannot be read say nothing.
-    pub async fn stuck_pod(&self, namespace: &str, labels: &str) -> Option<Finding> {
-        let collection = Path::collection("v1", Some(namespace), "pods");
-        let key = collection.clone().selecting(labels).to_string();
-        // They only explain a finding, so a few are watched and the rest are sampled.
-        if self.cache.has::<(Pod, Finding)>(&key)
-            || self.cache.count_part::<Pod>("", &key) <= MOST_PARTS
-        {
-            let query = Query {
-                collection,
-                selection: Selection::Labels(labels.to_owned()),
-                page_size: Some(USUAL.page_size),
-                indexed_by: None,
-                summarize: Box::new(|pod: Pod| pods::diagnose(&pod)),
-            };
-            let source =
-                self.cache.source::<(Pod, Finding)>(&key, || watched(Upkeep::Watched, query));
-            let all = self.read_if_allowed::<Objects<Option<Finding>>>(source).await?.ok()?;
-            return all.under("").iter().find_map(|stuck| Option::clone(stuck));
-        }
-        let path = collection.selecting(labels);
-        let sampled = self.fetched(&key, Upkeep::LookedUp, move |api| {
-            let path = path.clone();
-            async move {
-                let some = api.any_server.list::<Pod>(&path, Form::Whole, Some(PODS_TO_DIAGNOSE));
-                Ok(some.await.unwrap_or_default().iter().find_map(pods::diagnose))
-            }
-        });
-        Option::clone(&*sampled.await.ok()?)
     }
 
     /// What `judge` makes of each object of a kind that is known only at run time. `key` must
@@ -263,7 +230,10 @@ impl Reader {
     }
 }
 
-fn watched<K: Object, T: PartialEq + 'static>(upkeep: Upkeep, query: Query<K, T>) -> Source {
+pub(super) fn watched<K: Object, T: PartialEq + 'static>(
+    upkeep: Upkeep,
+    query: Query<K, T>,
+) -> Source {
     let query = Rc::new(query);
     Source::new(upkeep, move |api| Rc::clone(&query).snapshots(api))
 }

@@ -24,15 +24,24 @@ pub struct Reader {
     polled: Option<Vec<Rc<Source>>>,
     dependencies: RefCell<Vec<Dependency>>,
     requests: Cell<u32>,
+    is_explaining: Cell<bool>,
 }
 
 /// A source, as an evaluation saw it.
 pub struct Dependency {
     pub source: Rc<Source>,
-    /// A change to it could change the outcome soon, so it is watched or polled.
-    pub is_awaited: bool,
+    pub interest: Interest,
     version: u64,
     read_at: Option<Instant>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Interest {
+    LookedUp,
+    /// A change to it could change the words of a finding. It is watched, and never polled.
+    Explains,
+    /// A change to it could change the outcome soon, so it is watched or polled.
+    Awaited,
 }
 
 impl Dependency {
@@ -47,7 +56,8 @@ impl Dependency {
 
 impl Reader {
     pub fn new(api: Rc<Api>, cache: Rc<Cache>, polled: Option<Vec<Rc<Source>>>) -> Self {
-        Self { api, cache, polled, dependencies: RefCell::default(), requests: Cell::default() }
+        let (dependencies, requests, is_explaining) = Default::default();
+        Self { api, cache, polled, dependencies, requests, is_explaining }
     }
 
     /// For a command that reads once, and shares nothing.
@@ -63,6 +73,19 @@ impl Reader {
     /// For reads that were made ahead of need, and decide nothing.
     pub fn forget_dependencies(&self) {
         self.dependencies.take();
+    }
+
+    /// Runs a search for a cause, whose reads are not worth polling for.
+    pub async fn explaining<T>(&self, search: impl Future<Output = T>) -> T {
+        let mut search = Box::pin(search);
+        // Other reads may go on side by side with it.
+        std::future::poll_fn(|context| {
+            let was_explaining = self.is_explaining.replace(true);
+            let progress = search.as_mut().poll(context);
+            self.is_explaining.set(was_explaining);
+            progress
+        })
+        .await
     }
 
     pub async fn servers(&self) -> Result<Rc<Servers>, Finding> {
@@ -138,12 +161,17 @@ impl Reader {
     }
 
     fn depend_on(&self, source: &Rc<Source>, is_awaited: bool) {
+        let interest = match (is_awaited, self.is_explaining.get()) {
+            (false, _) => Interest::LookedUp,
+            (true, true) => Interest::Explains,
+            (true, false) => Interest::Awaited,
+        };
         let mut dependencies = self.dependencies.borrow_mut();
         match dependencies.iter_mut().find(|known| Rc::ptr_eq(&known.source, source)) {
-            Some(known) => known.is_awaited |= is_awaited,
+            Some(known) => known.interest = known.interest.max(interest),
             None => dependencies.push(Dependency {
                 source: Rc::clone(source),
-                is_awaited,
+                interest,
                 version: source.version(),
                 read_at: source.known_at(),
             }),

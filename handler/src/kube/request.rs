@@ -13,6 +13,8 @@ const AGENT: &str = concat!("eks-gate/", env!("CARGO_PKG_VERSION"));
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 /// The API server gives up on a write after 34 s, and its error says more than ours would.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(36);
+/// The API server would dial a silent port for half a minute.
+const PROXY_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// How much of an object to ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +74,7 @@ impl DryRun {
 pub(super) enum Call<'a> {
     Get { target: &'a str, accept: &'a str },
     Watch { target: &'a str, accept: &'a str },
+    Proxy { target: &'a str },
     DryRun(&'a DryRun),
 }
 
@@ -83,6 +86,7 @@ impl<'a> Call<'a> {
                 request.header(ACCEPT, accept).header(ACCEPT_ENCODING, "gzip").body(Bytes::new())
             }
             Self::Watch { accept, .. } => request.header(ACCEPT, accept).body(Bytes::new()),
+            Self::Proxy { .. } => request.body(Bytes::new()),
             Self::DryRun(write) => (request.method(&write.method))
                 .header(ACCEPT, Form::Whole.media_type())
                 .header(CONTENT_TYPE, write.media_type)
@@ -94,8 +98,17 @@ impl<'a> Call<'a> {
         matches!(self, Self::DryRun(_))
     }
 
+    /// Its answer, or its silence, may be a Pod's and not the API server's.
+    pub fn is_proxied(self) -> bool {
+        matches!(self, Self::Proxy { .. })
+    }
+
     pub fn timeout(self) -> Duration {
-        if self.is_dry_run() { WRITE_TIMEOUT } else { READ_TIMEOUT }
+        match self {
+            Self::Get { .. } | Self::Watch { .. } => READ_TIMEOUT,
+            Self::Proxy { .. } => PROXY_TIMEOUT,
+            Self::DryRun(_) => WRITE_TIMEOUT,
+        }
     }
 
     /// Without the query, which is safe to show.
@@ -105,7 +118,9 @@ impl<'a> Call<'a> {
 
     fn target(self) -> &'a str {
         match self {
-            Self::Get { target, .. } | Self::Watch { target, .. } => target,
+            Self::Get { target, .. } | Self::Watch { target, .. } | Self::Proxy { target } => {
+                target
+            }
             Self::DryRun(write) => &write.target,
         }
     }

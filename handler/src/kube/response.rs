@@ -37,6 +37,15 @@ pub(super) async fn drain<S: Sink>(response: Response<Body>) -> Result<S, BoxErr
     Ok(drained)
 }
 
+/// What came of a GET through `services/proxy`.
+pub enum Proxied {
+    Answered,
+    /// RBAC refused it.
+    Forbidden,
+    /// With the API server's error.
+    Unreachable(String),
+}
+
 /// A status other than success, with whatever explanation came with it.
 pub(super) struct Failure {
     pub code: StatusCode,
@@ -69,6 +78,22 @@ impl Failure {
     /// What it says about a dry run, unless it is about the server.
     pub fn answer(&self) -> Option<Answer> {
         Answer::of_status(self.code.as_u16(), &self.status.reason, &self.status.message)
+    }
+
+    /// A backend may answer with any status, so the API server's own are known by their words.
+    pub fn proxied(self, path: &str) -> Result<Proxied, Finding> {
+        let message = &self.status.message;
+        if let Some((_, error)) = message.split_once("error trying to reach service: ") {
+            Ok(Proxied::Unreachable(error.to_owned()))
+        } else if message.starts_with("no endpoints available") {
+            Ok(Proxied::Unreachable(message.clone()))
+        } else if message.contains(r#"cannot get resource "services/proxy""#) {
+            Ok(Proxied::Forbidden)
+        } else if message.starts_with("Too many requests, please try again later") {
+            Err(self.into_finding(path))
+        } else {
+            Ok(Proxied::Answered)
+        }
     }
 
     /// A webhook may deny with any code, this one too.

@@ -30,6 +30,18 @@ pub enum Selection {
     All,
     Name(String),
     Labels(String),
+    Fields(String),
+}
+
+impl Selection {
+    pub(super) fn apply_to(&self, collection: Path) -> Path {
+        match self {
+            Self::All => collection,
+            Self::Name(name) => collection.join(name),
+            Self::Labels(labels) => collection.selecting(labels),
+            Self::Fields(fields) => collection.with("fieldSelector", fields),
+        }
+    }
 }
 
 pub(super) struct Query<K, T> {
@@ -64,15 +76,10 @@ impl<K: Object, T: PartialEq + 'static> Query<K, T> {
                 true => [Form::Metadata, Form::MetadataList],
                 false => [Form::Whole; 2],
             };
-            let path = query.collection.clone();
+            let path = query.selection.apply_to(query.collection.clone());
             let objects: Vec<K> = match &query.selection {
-                Selection::Name(name) => {
-                    Vec::from_iter(connection.get(&path.join(name), object).await?)
-                }
-                Selection::Labels(labels) => {
-                    connection.list(&path.selecting(labels), list, None).await?
-                }
-                Selection::All => connection.list(&path, list, None).await?,
+                Selection::Name(_) => Vec::from_iter(connection.get(&path, object).await?),
+                _ => connection.list(&path, list, None).await?,
             };
             Ok(Objects(objects.into_iter().map(|object| query.entry(object)).collect()))
         });
@@ -89,6 +96,7 @@ impl<K: Object, T: PartialEq + 'static> Query<K, T> {
         let config = match &self.selection {
             Selection::All => config,
             Selection::Labels(labels) => config.labels(labels),
+            Selection::Fields(fields) => config.fields(fields),
             Selection::Name(name) => {
                 let name = name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
                 config.fields(&format!("metadata.name={name}"))

@@ -51,6 +51,14 @@ impl<'a> Event<'a> {
         written.parse().ok().map(|Span(timeout)| timeout)
     }
 
+    /// When CloudFormation signed the reply's URL, as a Unix time. It is rounded up to the second.
+    pub fn sent_at(&self) -> Option<Duration> {
+        let url = url::Url::parse(&self.text("ResponseURL")).ok()?;
+        let (_, date) = url.query_pairs().find(|(key, _)| key == "X-Amz-Date")?;
+        let signed_at: jiff::Timestamp = date.parse().ok()?;
+        Some(Duration::from_secs(u64::try_from(signed_at.as_second()).ok()? + 1))
+    }
+
     pub fn handover(&self) -> Option<Handover> {
         self.field(HANDOVER_KEY)
     }

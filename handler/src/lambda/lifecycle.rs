@@ -21,7 +21,7 @@ use crate::spec::{self, Plan, Source};
 const DEFAULT_SERVICE_TIMEOUT: Duration = Duration::from_secs(3_600);
 const ROLLBACK_WAIT: Duration = Duration::from_secs(120);
 const ASK_STACK_AGAIN: Duration = Duration::from_secs(15);
-/// What a hand-over that arrives at the deadline, or after it, has for one look.
+/// What an event that arrives at the deadline, or after it, has for one look.
 const OVERTIME: Duration = Duration::from_secs(10);
 /// Kept at the very end of an invocation, to return in.
 const LAST_MOMENT: Duration = Duration::from_millis(200);
@@ -51,8 +51,14 @@ enum Ending {
 
 impl<'a, P: Platform> Request<'a, P> {
     pub fn new(platform: &'a P, event: Event<'a>, invocation: &'a Invocation) -> Self {
+        // Lambda may have queued the event, or run it before. One that is older than any
+        // ServiceTimeout is a sample that somebody saved.
+        let now = invocation.unix_time;
+        let sent_at = event
+            .sent_at()
+            .filter(|at| now.checked_sub(*at).is_some_and(|age| age < DEFAULT_SERVICE_TIMEOUT));
         let (started_at, hops) =
-            event.handover().map_or((invocation.unix_time, 0), |h| (h.started_at, h.hops));
+            event.handover().map_or((sent_at.unwrap_or(now), 0), |h| (h.started_at, h.hops));
         let earlier = invocation.unix_time.saturating_sub(started_at) + invocation.began.elapsed();
         Self {
             platform,
@@ -158,7 +164,11 @@ impl<'a, P: Platform> Request<'a, P> {
             OVERTIME.min(last_look).min(less_margin(available).saturating_sub(began.elapsed()));
         let options = WaitOptions {
             is_draining: self.kind == "Delete",
-            overtime: if self.hops > 0 { overtime } else { Duration::ZERO },
+            overtime: if self.hops > 0 {
+                overtime
+            } else {
+                overtime.min(plan.properties.timeout()).min(allowed)
+            },
             ..WaitOptions::new(&plan.properties, allowed)
         };
 

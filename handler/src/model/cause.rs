@@ -45,6 +45,7 @@ causes! {
 
     // Workloads
     RolloutUnfinished "rollout-unfinished" "Let the rollout finish; `kubectl rollout status` follows it"
+    PodsRefused "pods-refused" "Change the Pod template, or whatever refuses it"
     ImagePull "image-pull" "Check the image's name, and the nodes' access to its registry"
     CrashLoop "crash-loop" "Read the container's last log with `kubectl logs --previous`"
     ContainerConfig "container-config" "Create the Secret or ConfigMap that the container needs"
@@ -85,6 +86,7 @@ causes! {
     // Identity
     NoAssociation "no-association" "Create the Pod Identity association, and make the gate depend on it"
     WrongRole "wrong-role" "Correct the role, or the check's RoleArn"
+    RoleChanged "role-changed" "Raise Timeout, so that the change has 30 s to spread"
     NoAgent "no-agent" "Install the eks-pod-identity-agent add-on, and check that its Pods start"
     NotInjected "not-injected" "EKS is usually still propagating the change: raise Timeout, and check that the pod-identity-webhook configuration exists"
     IrsaInstead "irsa-instead" "The association has not reached the identity webhook yet: raise Timeout"

@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 
 pub use cause::Cause;
 
+/// Of the text that a cause and its symptom share.
+const CAUSE_BYTES: usize = 680;
+
 /// How far a requirement is proven, or what stands in its way.
 pub type Evaluation = Result<Proof, Finding>;
 
@@ -59,6 +62,28 @@ impl Finding {
         Self { fix: Some(redact::for_display(fix.as_ref())), ..self }
     }
 
+    /// For when no advice is known to fit.
+    #[must_use]
+    pub fn without_fix(self) -> Self {
+        self.with_fix("")
+    }
+
+    /// This symptom, led by its cause if one was found.
+    #[must_use]
+    pub fn because(self, why: Option<Self>) -> Self {
+        let Some(why) = why.filter(|why| !self.observation.contains(&why.observation)) else {
+            return self;
+        };
+        let cause = redact::shorten(why.observation.trim_end_matches('.'), CAUSE_BYTES);
+        let room = redact::MAX_DISPLAY_BYTES - cause.len() - "; ".len();
+        let observation = format!("{cause}; {}", redact::shorten(&self.observation, room));
+        // These say what the gate will do, or what it is waiting for, whatever lies behind them.
+        match self.cause.is_final() || self.cause == Cause::StillPresent {
+            true => Self { observation, ..self },
+            false => Self { observation, ..why },
+        }
+    }
+
     /// Puts the observation in a wider sentence.
     #[must_use]
     pub fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {
@@ -87,7 +112,11 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}. {}. [{}]", self.observation.trim_end_matches('.'), self.fix(), self.cause)
+        let seen = self.observation.trim_end_matches('.');
+        match self.fix() {
+            "" => write!(f, "{seen}. [{}]", self.cause),
+            fix => write!(f, "{seen}. {fix}. [{}]", self.cause),
+        }
     }
 }
 

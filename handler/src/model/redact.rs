@@ -1,13 +1,17 @@
 //! Makes other people's text safe to log: servers quote what they were sent.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
 
-const MAX_DISPLAY_BYTES: usize = 900;
+pub(super) const MAX_DISPLAY_BYTES: usize = 900;
 /// Shorter values are hidden only where they are quoted; elsewhere they are just words.
 const MIN_BARE_LEN: usize = 4;
+/// A refusal of a Pod points at these.
+const NAME_FIELDS: [&str; 3] =
+    ["spec.containers.name", "spec.initContainers.name", "spec.serviceAccountName"];
 
 static CREDENTIALS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let shapes = [
@@ -26,7 +30,7 @@ pub fn for_display(text: &str) -> String {
     let line = text.split(|c: char| c.is_control() || c.is_whitespace());
     let line = line.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
     match CREDENTIALS.as_ref() {
-        Some(shapes) => truncate(&shapes.replace_all(&line, "<redacted>"), MAX_DISPLAY_BYTES),
+        Some(shapes) => shorten(&shapes.replace_all(&line, "<redacted>"), MAX_DISPLAY_BYTES),
         None => "<redacted>".to_owned(),
     }
 }
@@ -40,26 +44,47 @@ pub fn truncate(text: &str, max_bytes: usize) -> String {
     format!("{}…", &text[..end])
 }
 
-/// Values that a message must not repeat, each with the name to show in its place.
+/// As `truncate`, but it cuts the middle: a server ends its message with the cause.
+pub fn shorten(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        return text.to_owned();
+    }
+    let tail = &text[text.ceil_char_boundary(text.len() - max_bytes / 2)..];
+    truncate(text, max_bytes - tail.len()) + tail
+}
+
+/// Values that a message must not repeat, and names that it must keep whole.
 #[derive(Clone, Debug, Default)]
-pub struct Hidden(Vec<(String, String)>);
+pub struct Hidden {
+    values: Vec<HiddenValue>,
+    names: HashSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct HiddenValue {
+    text: String,
+    shown_as: String,
+    /// It could be a name, so as a part of a longer one it is only a coincidence.
+    is_word: bool,
+}
 
 impl Hidden {
+    /// Hides a secret, even inside a word.
     pub fn add(&mut self, value: &str, name: &str) {
-        // A server may quote the value whole, escaped, or one line of it.
-        let escaped = Value::from(value).to_string();
-        let forms = [value, &escaped[1..escaped.len() - 1]].into_iter().chain(value.lines());
-        for form in forms.map(str::trim).filter(|form| !form.is_empty()) {
-            if self.0.last().is_none_or(|(last, _)| last != form) {
-                self.0.push((form.to_owned(), format!("<{name}>")));
-            }
-        }
+        self.add_forms(value, name, false);
+    }
+
+    pub fn keep(&mut self, name: &str) {
+        self.names.insert(name.to_owned());
     }
 
     /// Hides every string in `value` behind its path, which tells a reader nearly as much.
     pub fn add_strings(&mut self, value: &Value, path: &str) {
         match value {
-            Value::String(text) => self.add(text, path),
+            Value::String(name) if NAME_FIELDS.iter().any(|it| path.ends_with(it)) => {
+                self.keep(name)
+            }
+            Value::String(text) => self.add_forms(text, path, name_at(text) == text),
             Value::Array(items) => items.iter().for_each(|item| self.add_strings(item, path)),
             Value::Object(fields) => {
                 for (key, field) in fields {
@@ -70,27 +95,52 @@ impl Hidden {
         }
     }
 
+    fn add_forms(&mut self, value: &str, name: &str, is_word: bool) {
+        // A server may quote the value whole, escaped, or one line of it.
+        let escaped = Value::from(value).to_string();
+        let forms = [value, &escaped[1..escaped.len() - 1]].into_iter().chain(value.lines());
+        for form in forms.map(str::trim).filter(|form| !form.is_empty()) {
+            let value = HiddenValue { text: form.into(), shown_as: format!("<{name}>"), is_word };
+            if self.values.last() != Some(&value) {
+                self.values.push(value);
+            }
+        }
+    }
+
     pub fn hide_in(&self, message: &str) -> String {
-        let present: Vec<_> = self.0.iter().filter(|(value, _)| message.contains(value)).collect();
-        let (mut shown, mut rest) = (String::new(), message);
+        let present: Vec<_> = self.values.iter().filter(|it| message.contains(&it.text)).collect();
+        let (mut shown, mut rest, mut name_left) = (String::new(), message, 0);
         while let Some(next) = rest.chars().next() {
+            let name = if name_left == 0 { name_at(rest) } else { "" };
+            name_left = name_left.max(name.len());
+            let kept = if self.names.contains(name) { name.len() } else { 0 };
             let quoted = |value: &str| {
                 shown.ends_with(['"', '\'']) && rest[value.len()..].starts_with(['"', '\''])
             };
             let longest = present
                 .iter()
-                .filter(|(value, _)| rest.starts_with(value))
-                .filter(|(value, _)| value.len() >= MIN_BARE_LEN || quoted(value))
-                .max_by_key(|(value, _)| value.len());
-            let (length, replacement) = match longest {
-                Some((value, name)) => (value.len(), name.as_str()),
-                None => (next.len_utf8(), &rest[..next.len_utf8()]),
+                .filter(|it| rest.starts_with(&it.text) && it.text.len() > kept)
+                .filter(|it| !it.is_word || it.text == name)
+                .filter(|it| it.text.len() >= MIN_BARE_LEN || quoted(&it.text))
+                .max_by_key(|it| it.text.len());
+            let (length, replacement) = match (longest, kept.max(next.len_utf8())) {
+                (Some(value), _) => (value.text.len(), value.shown_as.as_str()),
+                (None, length) => (length, &rest[..length]),
             };
             shown.push_str(replacement);
-            rest = &rest[length..];
+            (rest, name_left) = (&rest[length..], name_left.saturating_sub(length));
         }
         shown
     }
+}
+
+/// As much of the start of `text` as could be an object's name.
+fn name_at(text: &str) -> &str {
+    let is_inner = |c: char| c == '-' || c == '.';
+    let mut parts =
+        text.split(|c: char| !c.is_ascii_lowercase() && !c.is_ascii_digit() && !is_inner(c));
+    let name = parts.next().filter(|_| !text.starts_with(is_inner));
+    name.unwrap_or_default().trim_end_matches(is_inner)
 }
 
 #[cfg(test)]
@@ -122,6 +172,33 @@ mod tests {
     fn truncation_keeps_characters_whole() {
         assert_eq!(truncate("ééééé", 8), "éé…");
         assert_eq!(truncate("short", 5), "short");
+    }
+
+    #[test]
+    fn a_long_message_keeps_its_end() {
+        let shown =
+            for_display(&format!("Job x is invalid: {}: field is immutable", "é".repeat(900)));
+        assert!(shown.starts_with("Job x is invalid") && shown.ends_with("field is immutable"));
+        assert!(shown.len() <= MAX_DISPLAY_BYTES);
+    }
+
+    #[test]
+    fn a_name_stays_whole() {
+        let mut hidden = Hidden::default();
+        hidden.add_strings(&json!({"hook": "test", "app": "shop", "url": "shop:80"}), "metadata");
+        hidden.add_strings(&json!({"containers": [{"name": "nginx", "image": "nginx"}]}), "spec");
+        hidden.add("postgres", "secret");
+        ["shop", "postgres-0"].into_iter().for_each(|name| hidden.keep(name));
+        for (message, shown) in [
+            (r#"pods "test-connection" is forbidden"#, None),
+            ("exceeded quota: load-test, in testing.", None),
+            (r#"pods "shop" and container "nginx" in postgres-0"#, None),
+            ("the hook is test.", Some("the hook is <metadata.hook>.")),
+            ("cannot reach shop:80", Some("cannot reach <metadata.url>")),
+            ("bad login my-postgres-db", Some("bad login my-<secret>-db")),
+        ] {
+            assert_eq!(hidden.hide_in(message), shown.unwrap_or(message));
+        }
     }
 
     #[test]

@@ -19,6 +19,8 @@ pub enum Next {
     /// This probe gets to the backend, which is not to say that the backend answers.
     Keep,
     Shape,
+    /// A shape with more of its fields filled in.
+    Fuller,
     Place,
     GiveUp(Finding),
 }
@@ -47,13 +49,17 @@ impl<'a> Attempts<'a> {
         match reach {
             Reach::Answered | Reach::Passed { .. } => Next::Keep,
             Reach::Broken(refusal) => self.failed(refusal),
+            Reach::Errored(refusal) => {
+                self.met(errored(route, refusal).tolerated(GracePeriod::Full));
+                Next::Fuller
+            }
             Reach::Blocked(Refusal { stage, message }) => {
                 let (blocker, next) = match stage {
                     Stage::CallFailed { hook } => {
                         self.broken.extend(hooks.iter().filter(|it| it.name == *hook).cloned());
                         (format!("webhook {hook} fails"), Next::Place)
                     }
-                    Stage::Denied { hook } => {
+                    Stage::Denied { hook, .. } => {
                         let next = if route.hook().is_some() { Next::Place } else { Next::Shape };
                         (format!("webhook {hook} denies it"), next)
                     }
@@ -114,4 +120,11 @@ impl<'a> Attempts<'a> {
             self.obstacle = Some(obstacle);
         }
     }
+}
+
+pub fn errored(route: &Route, Refusal { message, .. }: &Refusal) -> Finding {
+    Finding::new(
+        Cause::WebhookError,
+        format!("{route} denied the probe with a server error: {message}"),
+    )
 }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::diagnosis;
 use crate::kube::Reader;
 use crate::model::{Cause, Finding, count};
 use crate::rules::admission::{Backend, ServicePort};
@@ -39,7 +40,7 @@ impl BackendHealth {
         if endpoints.ready.is_empty() {
             let seen = format!("{target} has no ready endpoint on port {port}");
             let finding = Finding::new(Cause::NoEndpoints, seen);
-            return Err(with_pods(reader, namespace, &service.selector, finding).await);
+            return Err(diagnosis::explain_service(reader, namespace, &service, finding).await);
         }
         Ok(Some(Self { endpoints, target: target.clone(), service }))
     }
@@ -61,7 +62,7 @@ impl BackendHealth {
 pub async fn settled(reader: &Reader, target: Option<&ServicePort>) -> Result<(), Finding> {
     let Some(health) = BackendHealth::read(reader, target).await? else { return Ok(()) };
     for workload in health.workloads(reader).await? {
-        rolled_out(reader, &workload).await?;
+        diagnosis::rolled_out(reader, &workload).await?;
     }
     health.terminating().map_or(Ok(()), Err)
 }
@@ -86,20 +87,4 @@ pub async fn why_unreachable(
 
 pub fn cannot_be_called(callee: &str, why: Finding) -> Finding {
     why.reworded(|seen| format!("{callee} cannot be called: {seen}"))
-}
-
-/// The rollout, with the reason from its Pods if it is stuck.
-pub async fn rolled_out(reader: &Reader, workload: &Workload) -> Result<(), Finding> {
-    let Err(finding) = workload.rolled_out() else { return Ok(()) };
-    Err(with_pods(reader, &workload.namespace, &workload.selector, finding).await)
-}
-
-async fn with_pods(reader: &Reader, namespace: &str, selector: &str, finding: Finding) -> Finding {
-    if selector.is_empty() {
-        return finding;
-    }
-    match reader.stuck_pod(namespace, selector).await {
-        Some(stuck) => stuck.reworded(|why| format!("{}: {why}", finding.observation())),
-        None => finding,
-    }
 }

@@ -14,6 +14,7 @@ use crate::rules::kinds::{GroupResource, Served};
 use crate::rules::labels::{self, Labels, Metadata};
 
 const MAX_PLACES: usize = 3;
+pub const ANNOTATION: &str = "eks-gate/probe";
 
 /// What the caller wants of the probes.
 #[derive(Clone, Default, Hash)]
@@ -49,7 +50,7 @@ impl Probe {
         let Place { namespace, name, request } = place.clone();
         let collection = Path::of(&request.served, namespace.as_deref());
         let (write, created) = if let Some(name) = name {
-            let change = json!({"metadata": {"annotations": {"eks-gate/probe": "true"}}});
+            let change = json!({"metadata": {"annotations": {ANNOTATION: "true"}}});
             (DryRun::patch(collection.join(&name), &change), None)
         } else {
             let mut object = shape.clone();

@@ -107,8 +107,10 @@ pub fn judge(
             Ok(Some(Finding::new(Cause::MatchUnsure, seen).tolerated(GracePeriod::None)))
         }
         (Activity::NotCalled, _) => {
-            let seen =
-                format!("an API server's counters show no call to {callee}, which can fail open");
+            let seen = format!(
+                "an API server's counters show no answer from {callee}, which {}",
+                doubt_about(hook)
+            );
             Ok(Some(Finding::new(Cause::FailsOpen, seen).tolerated(GracePeriod::Full)))
         }
     }
@@ -120,8 +122,16 @@ pub fn uncounted(hook: &Hook, refused: Finding) -> Unproven {
     if hook.fails_open && hook.backend.service().is_some() && hook.backend.lacks_ca() {
         return fault::ca_missing(&format!("webhook {name}")).tolerated(GracePeriod::Full);
     }
-    let why = if hook.fails_open { "can fail open" } else { "has matchConditions" };
     refused
-        .reworded(|seen| format!("webhook {name} {why}, and {seen}"))
+        .reworded(|seen| format!("webhook {name} {}, and {seen}", doubt_about(hook)))
         .tolerated(GracePeriod::Access)
+}
+
+/// Why a probe that got past the webhook does not prove it.
+fn doubt_about(hook: &Hook) -> &'static str {
+    match (hook.fails_open, hook.has_conditions) {
+        (true, _) => "can fail open",
+        (_, true) => "has matchConditions",
+        _ => "is hidden by another webhook's denial",
+    }
 }

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+use std::time::Duration;
 
 use tokio::time::Instant;
 
@@ -22,6 +23,11 @@ pub struct History {
     pub(super) counters: RefCell<HashMap<String, (Instant, Rc<Counters>)>>,
     pub(super) chosen: RefCell<Vec<(Route, Chosen)>>,
     pub(super) pod: RefCell<Option<DryRun>>,
+    pub(super) proxy_refused_at: Cell<Option<Instant>>,
+    /// How long the last dry run took to be answered.
+    pub latency: Cell<Duration>,
+    /// Its Jobs were last seen complete, so that their removal takes nothing back.
+    pub has_finished: Cell<bool>,
     /// These two are for an object of a manifest.
     pub was_admitted: Cell<bool>,
     pub distrust: Cell<Distrust>,

@@ -10,6 +10,7 @@ use crate::kube::{DryRun, Path, Server};
 use crate::model::{Cause, Finding, GracePeriod, Unproven};
 use crate::rules::answer::{Answer, Refusal, Stage};
 use crate::rules::injection::{self, Credentials};
+use crate::rules::labels::Labels;
 
 /// A Pod that the API server admitted, and the way to ask for it again.
 pub struct AdmittedPod {
@@ -22,13 +23,14 @@ pub async fn admit_pod(
     prober: &Prober,
     namespace: &str,
     account: &str,
+    labels: &Labels,
 ) -> Result<Result<AdmittedPod, Unproven>, Finding> {
     let mut last = None;
     for spec in builtin::pod_specs() {
         let mut pod = json!({
             "apiVersion": "v1",
             "kind": "Pod",
-            "metadata": {"generateName": builtin::NAME_PREFIX, "labels": builtin::probe_labels()},
+            "metadata": {"generateName": builtin::NAME_PREFIX, "labels": labels},
             "spec": spec,
         });
         pod["spec"]["serviceAccountName"] = account.into();
@@ -59,6 +61,23 @@ pub async fn verify(
     account: &str,
     accept: impl Fn(&PodSpec) -> Result<(), Finding>,
 ) -> Result<Option<Unproven>, Finding> {
+    match verify_labelled(prober, namespace, account, &builtin::probe_labels(), &accept).await {
+        // A profile may select by labels. Only one that takes a Pod with none takes every Pod.
+        Err(finding) if finding.cause == Cause::Fargate => {
+            prober.history.pod.take();
+            verify_labelled(prober, namespace, account, &Labels::new(), &accept).await
+        }
+        outcome => outcome,
+    }
+}
+
+async fn verify_labelled(
+    prober: &Prober,
+    namespace: &str,
+    account: &str,
+    labels: &Labels,
+    accept: &impl Fn(&PodSpec) -> Result<(), Finding>,
+) -> Result<Option<Unproven>, Finding> {
     let on_every_server = async |write: DryRun| {
         let through = async |_: &_, server: &Server, count| {
             repeat(count, async || match prober.dry_run(&server.connection, &write).await? {
@@ -81,7 +100,7 @@ pub async fn verify(
             return outcome;
         }
     }
-    match admit_pod(prober, namespace, account).await? {
+    match admit_pod(prober, namespace, account, labels).await? {
         Ok(admitted) => on_every_server(admitted.write).await,
         Err(obstacle) => Ok(Some(obstacle)),
     }
@@ -105,10 +124,10 @@ fn obstacle(Refusal { stage, message }: Refusal) -> Unproven {
             "the ServiceAccount does not exist yet".into(),
             GracePeriod::Access,
         ),
-        Stage::CallFailed { hook } => {
+        Stage::CallFailed { hook } | Stage::Denied { hook, is_error: true } => {
             (Cause::ProbeBlocked, format!("webhook {hook} fails for every Pod"), GracePeriod::Full)
         }
-        Stage::Denied { hook } => (
+        Stage::Denied { hook, .. } => (
             Cause::ProbeRefused,
             format!("webhook {hook} denies the probe Pod"),
             GracePeriod::Access,

@@ -40,7 +40,8 @@ impl Sampling {
 pub struct Prober {
     pub reader: Reader,
     pub history: Rc<History>,
-    is_hold_round: bool,
+    /// How many of a hold's rounds this evaluation stands for.
+    hold_rounds: u32,
     requests: Cell<u32>,
     is_sampled: Cell<bool>,
 }
@@ -51,11 +52,11 @@ pub async fn repeat<T>(count: usize, probe: impl AsyncFn() -> T) -> Vec<T> {
 }
 
 impl Prober {
-    pub fn new(reader: Reader, history: Rc<History>, is_hold_round: bool) -> Self {
+    pub fn new(reader: Reader, history: Rc<History>, hold_rounds: u32) -> Self {
         Self {
             reader,
             history,
-            is_hold_round,
+            hold_rounds,
             requests: Cell::default(),
             is_sampled: Cell::default(),
         }
@@ -77,7 +78,10 @@ impl Prober {
 
     pub async fn dry_run(&self, through: &Connection, write: &DryRun) -> Result<Answer, Finding> {
         self.count_request();
-        through.dry_run(write).await
+        let sent_at = Instant::now();
+        let answer = through.dry_run(write).await?;
+        self.history.latency.set(sent_at.elapsed());
+        Ok(answer)
     }
 
     /// Demands that every probe succeeds. `probe` sends so many through one of the servers.
@@ -158,7 +162,7 @@ impl Prober {
     fn probes_for(&self, endpoints: usize) -> usize {
         let wants = [
             (endpoints > 1, MOST_PROBES.min(endpoints * PROBES_FOR_EACH_ENDPOINT)),
-            (self.is_hold_round, PROBES_IN_HOLD_ROUND),
+            (self.hold_rounds > 0, PROBES_IN_HOLD_ROUND * self.hold_rounds as usize),
             (self.history.has_flapped.get(), LONG_RUN),
         ];
         wants

@@ -12,6 +12,8 @@ use crate::rules::{labels, mutation};
 pub enum Reach {
     /// The backend was called and it replied.
     Answered,
+    /// It replied with a server error, as a webhook that is not ready does.
+    Errored(Refusal),
     /// The request got past the webhook, which may have been skipped or have failed open.
     Passed { coverage: Coverage, is_marked: bool },
     /// The API server could not call the backend.
@@ -70,14 +72,24 @@ impl Route {
         let came_later = match &refusal.stage {
             Stage::Quota => true,
             Stage::Schema => hook.mutating,
-            Stage::Denied { hook: name } | Stage::CallFailed { hook: name } => {
+            Stage::Denied { hook: name, .. } | Stage::CallFailed { hook: name } => {
                 let named = named(name);
-                if !named.is_empty() && named.iter().all(is_ours) {
-                    return Reach::Answered;
+                let are_all =
+                    |test: &dyn Fn(&&Rc<Hook>) -> bool| !named.is_empty() && named.iter().all(test);
+                if are_all(&|it| is_ours(it) && it.path == hook.path) {
+                    return match refusal.stage {
+                        Stage::Denied { is_error: true, .. } => Reach::Errored(refusal),
+                        _ => Reach::Answered,
+                    };
                 }
-                hook.mutating
-                    && !named.is_empty()
-                    && named.iter().all(|h| !h.mutating || is_ours(h))
+                // Validating webhooks are called side by side, and the first refusal hides the rest.
+                if !hook.mutating && are_all(&|it| is_ours(it) && !it.mutating) {
+                    return Reach::Passed {
+                        coverage: hook.covers(&probe.request),
+                        is_marked: false,
+                    };
+                }
+                hook.mutating && are_all(&|it| !it.mutating)
             }
             _ => false,
         };

@@ -15,6 +15,9 @@ use crate::model::{Cause, Finding, GracePeriod, Unproven};
 use crate::rules::admission::Operation;
 use crate::rules::endpoints::Endpoints;
 
+/// So many of a kind's last shapes are its fullest.
+const FULLEST: usize = 2;
+
 pub enum Found {
     Probe(Rc<Probe>, Reach),
     Obstacle(Unproven),
@@ -53,7 +56,8 @@ pub async fn search(
             if !attempts.is_worth_trying(place) {
                 continue;
             }
-            for shape in shapes {
+            let mut position = 0;
+            while let Some(shape) = shapes.get(position) {
                 let probe = Rc::new(Probe::new(place, shape, definition.clone()));
                 let answer = prober.dry_run(&reader.api.any_server, &probe.write).await?;
                 let reach = route.reach(&probe, answer, &hooks);
@@ -61,7 +65,10 @@ pub async fn search(
                     Next::Keep => return Ok(Found::Probe(probe, reach)),
                     Next::GiveUp(finding) => return Err(finding),
                     Next::Place => continue 'places,
-                    Next::Shape => {}
+                    Next::Shape => position += 1,
+                    Next::Fuller => {
+                        position = shapes.len().saturating_sub(FULLEST).max(position + 1)
+                    }
                 }
             }
             // No shape would do, and they are the same in every namespace.

@@ -144,7 +144,7 @@ fn an_answer_proves_a_webhook_only_if_it_could_not_have_been_skipped() {
 
 #[test]
 fn a_refusal_counts_by_where_in_admission_it_came() {
-    let denied = |hook: &str| Stage::Denied { hook: hook.into() };
+    let denied = |hook: &str| Stage::Denied { hook: hook.into(), is_error: false };
     let failed = |hook: &str| Stage::CallFailed { hook: hook.into() };
     let answered: fn(Refusal) -> Reach = |_| Reach::Answered;
     for (mutating, stage, expected) in [
@@ -164,6 +164,28 @@ fn a_refusal_counts_by_where_in_admission_it_came() {
         let (route, refusal) = (Route::Admission(Rc::clone(&hooks[0])), refusal(stage, ""));
         let reach = route.reach(&probe(&route), Answer::Refused(refusal.clone()), &hooks);
         assert_eq!(reach, expected(refusal), "mutating: {mutating}");
+    }
+}
+
+#[test]
+fn a_denial_proves_only_the_path_that_gave_it_and_not_if_it_is_a_server_error() {
+    let passed: fn(Refusal) -> Reach =
+        |_| Reach::Passed { coverage: Coverage::Certain, is_marked: false };
+    for (mutating, sibling_mutates, denier, is_error, expected) in [
+        (true, false, "sibling", false, passed),
+        (false, false, "sibling", false, passed),
+        (false, true, "sibling", false, Reach::Blocked),
+        (true, true, "sibling", false, Reach::Blocked),
+        (false, false, "ours", false, |_| Reach::Answered),
+        (false, false, "ours", true, Reach::Errored),
+    ] {
+        let ours = hook("ours", mutating, FAILS_OPEN);
+        let (name, path) = ("sibling".to_owned(), "/other".to_owned());
+        let sibling = Rc::new(Hook { name, path, mutating: sibling_mutates, ..Hook::clone(&ours) });
+        let route = Route::Admission(Rc::clone(&ours));
+        let refusal = refusal(Stage::Denied { hook: denier.into(), is_error }, "");
+        let reach = route.reach(&probe(&route), Answer::Refused(refusal.clone()), &[ours, sibling]);
+        assert_eq!(reach, expected(refusal), "{mutating} {sibling_mutates} {denier}");
     }
 }
 

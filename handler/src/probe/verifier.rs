@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::attempts::errored;
 use super::choice::{Probe, ProbeOptions};
 use super::counters::{self, Counted};
 use super::history::Chosen;
@@ -122,6 +123,7 @@ impl WebhookVerifier<'_> {
                 None => Err(uneven(self.route)),
             },
             (Reach::Answered | Reach::Passed { .. }, _) => Ok(Sample::Answered),
+            (Reach::Errored(refusal), _) => Err(errored(self.route, &refusal)),
             (Reach::Broken(refusal), _) => Err(self.diagnose(&refusal.message)),
             (Reach::Blocked(refusal) | Reach::Short(refusal), _) => {
                 let (kind, route) = (&probe.request.served.resource, self.route);

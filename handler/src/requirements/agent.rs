@@ -3,9 +3,10 @@
 use futures::future::try_join_all;
 
 use super::context::{Context, Requirement};
-use crate::model::{Cause, Evaluation, Finding, Proof};
-use crate::probe::backend;
+use crate::model::{Cause, Evaluation, Finding, GracePeriod, Proof};
+use crate::probe::diagnosis;
 use crate::rules::eks::Association;
+use crate::rules::stuck::Stuck;
 
 pub const AGENTS: [&str; 3] = [
     "eks-pod-identity-agent",
@@ -17,24 +18,35 @@ pub const AGENTS: [&str; 3] = [
 pub struct AgentRuns {
     /// With no node for the agent, all that can be waited for is that this has had time to spread.
     pub association: Association,
+    /// Auto Mode's own nodes need no agent, but a cluster may have other nodes beside them.
+    pub is_auto_mode: bool,
 }
 
 impl Requirement for AgentRuns {
     async fn evaluate(&self, context: &Context) -> Evaluation {
         let reader = context.reader();
-        let agents =
-            try_join_all(AGENTS.map(|name| reader.daemon_set("kube-system", name))).await?;
-        let agents: Vec<_> = agents.into_iter().flatten().collect();
+        let agents = match try_join_all(AGENTS.map(|it| reader.daemon_set("kube-system", it))).await
+        {
+            Err(finding) if self.is_auto_mode && finding.cause == Cause::ReadForbidden => {
+                Vec::new()
+            }
+            agents => Vec::from_iter(agents?.into_iter().flatten()),
+        };
         if agents.iter().any(|agent| agent.has_ready_pod) {
             return Ok(Proof::default());
         }
         if let Some(agent) = agents.iter().find(|it| it.wants_pods || it.rolled_out().is_err()) {
-            let stuck = backend::rolled_out(reader, agent).await.err();
-            let why = stuck.map_or(String::new(), |stuck| format!(": {}", stuck.observation()));
-            return Err(Finding::new(
-                Cause::NoAgent,
-                format!("no Pod Identity agent is ready{why}"),
-            ));
+            let symptom = Finding::new(Cause::NoAgent, "no Pod Identity agent is ready");
+            let stuck = diagnosis::explain(reader, &Stuck::from(&**agent), symptom).await;
+            let stuck = stuck.with_cause(Cause::NoAgent);
+            return if self.is_auto_mode {
+                Ok(stuck.tolerated(GracePeriod::Full).into())
+            } else {
+                Err(stuck)
+            };
+        }
+        if self.is_auto_mode {
+            return Ok(Proof::default());
         }
         if agents.is_empty() {
             let seen = format!("there is no DaemonSet kube-system/{}", AGENTS[0]);

@@ -37,15 +37,17 @@ impl Requirement for Associated {
             return Err(Finding::new(Cause::WrongRole, seen));
         }
 
-        if !cluster.auto_mode {
-            context.require(AgentRuns { association: association.clone() });
-        }
+        let has_spread = association.change_has_spread();
+        context.require(AgentRuns {
+            association: association.clone(),
+            is_auto_mode: cluster.auto_mode,
+        });
         let (namespace, account) = (namespace.clone(), account.clone());
         context.require(Injected {
             namespace,
             account,
             identity: Identity::PodIdentity(association),
         });
-        Ok(Proof::default())
+        has_spread.map(|()| Proof::default())
     }
 }

@@ -1,7 +1,7 @@
 //! What a requirement is, and what it is given to work with.
 
 use std::any::type_name;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
@@ -9,7 +9,7 @@ use futures::future::LocalBoxFuture;
 
 use crate::aws::Eks;
 use crate::kube::Reader;
-use crate::model::Evaluation;
+use crate::model::{Evaluation, GracePeriod};
 use crate::probe::Prober;
 use crate::rules::eks::Description;
 
@@ -29,6 +29,8 @@ pub type Key = u64;
 pub struct Required {
     pub key: Key,
     requirement: Rc<dyn AnyRequirement>,
+    /// The next step would succeed without it, so it holds the gate for the grace period at most.
+    is_optional: bool,
 }
 
 trait AnyRequirement {
@@ -42,14 +44,24 @@ impl<R: Requirement> AnyRequirement for R {
 }
 
 impl Required {
-    pub fn new<R: Requirement>(requirement: R) -> Self {
+    pub fn new(requirement: impl Requirement) -> Self {
+        Self::keyed(requirement, false)
+    }
+
+    fn keyed<R: Requirement>(requirement: R, is_optional: bool) -> Self {
         let mut hasher = DefaultHasher::new();
-        (type_name::<R>(), &requirement).hash(&mut hasher);
-        Self { key: hasher.finish(), requirement: Rc::new(requirement) }
+        (type_name::<R>(), &requirement, is_optional).hash(&mut hasher);
+        Self { key: hasher.finish(), requirement: Rc::new(requirement), is_optional }
     }
 
     pub async fn evaluate(&self, context: &Context) -> Evaluation {
-        self.requirement.evaluate(context).await
+        context.is_optional.set(self.is_optional);
+        match self.requirement.evaluate(context).await {
+            Err(finding) if self.is_optional && !finding.cause.is_blindness() => {
+                Ok(finding.tolerated(GracePeriod::Full).into())
+            }
+            evaluation => evaluation,
+        }
     }
 }
 
@@ -58,11 +70,12 @@ pub struct Context {
     pub(super) prober: Prober,
     pub(super) eks: Option<(Rc<Eks>, Rc<Description>)>,
     required: RefCell<Vec<Required>>,
+    is_optional: Cell<bool>,
 }
 
 impl Context {
     pub fn new(prober: Prober, eks: Option<(Rc<Eks>, Rc<Description>)>) -> Self {
-        Self { prober, eks, required: RefCell::default() }
+        Self { prober, eks, required: RefCell::default(), is_optional: Cell::default() }
     }
 
     pub fn reader(&self) -> &Reader {
@@ -71,7 +84,15 @@ impl Context {
 
     /// Where several are not ready, a report names the one that was required first.
     pub fn require(&self, requirement: impl Requirement) {
-        self.required.borrow_mut().push(Required::new(requirement));
+        self.required.borrow_mut().push(Required::keyed(requirement, self.is_optional.get()));
+    }
+
+    /// If `is_optional`, what `require` requires holds the gate for the grace period at most, and
+    /// so do all its parts.
+    pub fn optional_if(&self, is_optional: bool, require: impl FnOnce()) {
+        let inherited = self.is_optional.replace(is_optional || self.is_optional.get());
+        require();
+        self.is_optional.set(inherited);
     }
 
     pub fn finish(self) -> (Prober, Vec<Required>) {

@@ -17,7 +17,7 @@ pub use api_service::ApiServiceReady;
 pub use association::Associated;
 pub use context::{Context, Key, Required, Requirement};
 pub use injected::{Identity, Injected};
-pub use manifest::{Admits, Manifest};
+pub use manifest::{Manifest, require_admission};
 pub use passes::{Passes, Test};
 pub use rollout::{Rollout, Unfinished};
 pub use served::{Listable, Served};

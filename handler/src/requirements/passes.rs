@@ -1,6 +1,7 @@
 //! Objects of any kind pass a test. A verdict is kept for each, and not the object.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
 
 use serde_json::Value;
 
@@ -8,11 +9,11 @@ use super::context::{Context, Requirement};
 use crate::input::jsonpath::JsonPath;
 use crate::input::quote;
 use crate::kube::{Form, Selection};
-use crate::model::{Cause, Evaluation, Finding, Proof, count};
-use crate::probe::backend;
+use crate::model::{Cause, Evaluation, Finding, GracePeriod, Proof, count};
+use crate::probe::diagnosis;
 use crate::rules::kinds::Served;
-use crate::rules::rollout::Workload;
-use crate::rules::{status, text};
+use crate::rules::stuck::Stuck;
+use crate::rules::{conditions, status, text};
 
 #[derive(Clone, Hash)]
 pub enum Test {
@@ -37,79 +38,131 @@ pub struct Passes {
     pub test: Test,
 }
 
-/// Why one object does not pass.
 #[derive(PartialEq)]
-struct Failure {
-    finding: Finding,
-    /// A workload, whose Pods may know more.
-    workload: Option<Workload>,
+enum Verdict {
+    Passed,
+    /// It has run to its end, and may be removed at any moment.
+    Finished,
+    /// It asks for nothing yet, so that it passes shows nothing.
+    Unproven(Box<Finding>),
+    Failed(Box<(Finding, Stuck)>),
 }
 
 impl Requirement for Passes {
     async fn evaluate(&self, context: &Context) -> Evaluation {
-        let Self { served, namespace, selection, test } = self;
-        let wants_absence = matches!(test, Test::Absent);
-        let form = if wants_absence || served.resource.is_secrets() {
-            Form::Metadata
-        } else {
-            Form::Whole
-        };
-        let mut key = DefaultHasher::new();
-        self.hash(&mut key);
-        let (key, this) = (key.finish().to_string(), self.clone());
-        let objects = (served, namespace.as_deref(), selection);
-        let verdicts =
-            context.reader().judged(&key, objects, form, move |it| this.judge(&it)).await?;
-
-        let failures = verdicts.iter().filter_map(|verdict| verdict.as_deref());
-        match failures.min_by_key(|failure| !failure.finding.cause.is_final()) {
-            None if wants_absence => Ok(Proof::of("there is none")),
-            None if verdicts.is_empty() => Err(Finding::new(
-                Cause::NotFound,
-                match selection {
-                    Selection::Name(_) => "it does not exist",
-                    _ => "nothing matches the selector",
-                },
-            )),
-            None => Ok(Proof::of(format!("{} passed", count(verdicts.len(), "object")))),
-            Some(Failure { finding, .. }) if wants_absence => {
-                let left = count(verdicts.len(), "object");
-                Err(finding
+        let (verdicts, has_finished) =
+            (self.verdicts(context).await?, &context.prober.history.has_finished);
+        let failures = verdicts.iter().filter_map(|verdict| match &**verdict {
+            Verdict::Failed(failure) => Some(&**failure),
+            _ => None,
+        });
+        if let Some((finding, stuck)) = failures.min_by_key(|(it, _)| !it.cause.is_final()) {
+            has_finished.set(false);
+            let finding = match (&self.test, verdicts.len()) {
+                (Test::Absent, left @ 2..) => finding
                     .clone()
-                    .reworded(|first| format!("{left} still there, such as {first}")))
-            }
-            Some(Failure { finding, workload }) => {
-                if let Some(workload) = workload {
-                    backend::rolled_out(context.reader(), workload).await?;
-                }
-                Err(finding.clone())
-            }
+                    .reworded(|first| format!("{left} objects are still there: {first}")),
+                _ => finding.clone(),
+            };
+            return Err(diagnosis::explain(context.reader(), stuck, finding).await);
         }
+        if verdicts.is_empty() {
+            return match self.test {
+                Test::Absent => Ok(Proof::of("there is none")),
+                _ if has_finished.get() => {
+                    Ok(Proof::of("it completed, and has been removed since"))
+                }
+                _ => Err(self.not_found()),
+            };
+        }
+        has_finished.set(verdicts.iter().all(|verdict| **verdict == Verdict::Finished));
+        let unproven = verdicts.iter().find_map(|verdict| match &**verdict {
+            Verdict::Unproven(finding) => {
+                Some(Finding::clone(finding).tolerated(GracePeriod::Full))
+            }
+            _ => None,
+        });
+        Ok(unproven.map_or_else(
+            || Proof::of(format!("{} passed", count(verdicts.len(), "object"))),
+            Proof::from,
+        ))
     }
 }
 
 impl Passes {
-    fn judge(&self, object: &Value) -> Option<Box<Failure>> {
-        let (group, kind) = (&self.served.resource.group, &self.served.kind);
-        let name = format!("{kind} {}", text(&object["metadata"]["name"]));
-        let finding = match &self.test {
-            Test::Absent => {
-                let finalizers = object["metadata"].get("finalizers");
-                let finalizers = finalizers.map(|names| format!(", with finalizers {names}"));
-                Finding::new(Cause::StillPresent, name + &finalizers.unwrap_or_default())
-            }
-            _ => self.test(object).err()?.reworded(|seen| format!("{name}: {seen}")),
+    async fn verdicts(&self, context: &Context) -> Result<Vec<Rc<Verdict>>, Finding> {
+        let Self { served, namespace, selection, test } = self;
+        // A namespace's status says what keeps it.
+        let needs_content = !matches!(test, Test::Absent) || served.is_namespaces();
+        let form = if needs_content && !served.resource.is_secrets() {
+            Form::Whole
+        } else {
+            Form::Metadata
         };
-        let is_rolling = finding.cause == Cause::RolloutUnfinished;
-        let workload = if is_rolling { Workload::of(group, kind, object) } else { None };
-        Some(Box::new(Failure { finding, workload }))
+        let mut key = DefaultHasher::new();
+        self.hash(&mut key);
+        let (this, history) = (self.clone(), Rc::clone(&context.prober.history));
+        let judge = move |object| {
+            let verdict = this.judge(&object);
+            // It may complete and be removed between two evaluations.
+            history.has_finished.set(history.has_finished.get() || verdict == Verdict::Finished);
+            verdict
+        };
+        let objects = (served, namespace.as_deref(), selection);
+        context.reader().judged(&key.finish().to_string(), objects, form, judge).await
+    }
+
+    fn not_found(&self) -> Finding {
+        let seen = match self.selection {
+            Selection::Name(_) => "it does not exist",
+            _ => "nothing matches the selector",
+        };
+        match (&*self.served.resource.group, &*self.served.kind) {
+            ("batch", "Job") => Finding::new(Cause::NotFound, seen).with_fix(
+                "Check the name and namespace. If it ran before the gate looked, ttlSecondsAfterFinished may have removed it: raise that",
+            ),
+            _ => Finding::new(Cause::NotFound, seen),
+        }
+    }
+
+    fn judge(&self, object: &Value) -> Verdict {
+        let (group, kind) = (&*self.served.resource.group, &*self.served.kind);
+        let name = format!("{kind} {}", text(&object["metadata"]["name"]));
+        if matches!(self.test, Test::Absent) {
+            let finding =
+                status::why_present(group, kind, object).reworded(|why| format!("{name} {why}"));
+            let is_leaving = !object["metadata"]["deletionTimestamp"].is_null();
+            return Verdict::Failed(Box::new((
+                finding,
+                if is_leaving { Stuck::by_events(object) } else { Stuck::default() },
+            )));
+        }
+        let has_finished = status::has_finished(group, kind, object);
+        let is_current = if has_finished { Ok(()) } else { status::is_current(object) };
+        let stuck =
+            || if is_current.is_ok() { Stuck::of(group, kind, object) } else { Stuck::default() };
+        let has_no_node = (group, kind) == ("apps", "DaemonSet")
+            && object["status"]["desiredNumberScheduled"] == 0;
+        match is_current.clone().and_then(|()| self.test(object)) {
+            Ok(()) if has_finished => Verdict::Finished,
+            Ok(()) if has_no_node && matches!(self.test, Test::Ready) => {
+                let seen = format!("{name} wants no Pod, because no node fits it");
+                Verdict::Unproven(Box::new(Finding::new(Cause::NoNodes, seen)))
+            }
+            Ok(()) => Verdict::Passed,
+            Err(finding) => Verdict::Failed(Box::new((
+                finding.reworded(|seen| format!("{name}: {seen}")),
+                stuck(),
+            ))),
+        }
     }
 
     fn test(&self, object: &Value) -> Result<(), Finding> {
         let Served { resource, kind, has_status, .. } = &self.served;
-        status::is_current(object)?;
         let outcome = match &self.test {
-            Test::Condition { name, status } => status::has_condition(object, name, status),
+            Test::Condition { name, status } => {
+                status::has_condition(&resource.group, kind, object, name, status)
+            }
             Test::Value { path, wanted } => has_value(path, object, wanted.as_deref()),
             _ => status::is_ready(&resource.group, kind, object, *has_status),
         };
@@ -140,7 +193,12 @@ fn has_value(path: &JsonPath, object: &Value, wanted: Option<&str>) -> Result<()
     })?;
     let seen = match found.iter().find(|found| !passes(found)) {
         None if found.is_empty() => "finds nothing".to_owned(),
-        None => return Ok(()),
+        None => {
+            let stale = conditions::stale_report_with(object, &found);
+            return stale.map_or(Ok(()), |it| {
+                conditions::is_current(object, it, &format!("what {path} finds"))
+            });
+        }
         Some(found) => format!(
             "is {}",
             quote(&found.as_str().map_or_else(|| found.to_string(), str::to_owned))

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use super::context::{Context, Requirement};
 use crate::model::{Evaluation, GracePeriod, Proof, Unproven};
-use crate::probe::backend::{self, BackendHealth};
+use crate::probe::backend::BackendHealth;
+use crate::probe::diagnosis;
 use crate::rules::admission::ServicePort;
 use crate::rules::labels::Revision;
 use crate::rules::rollout::Workload;
@@ -42,7 +43,7 @@ impl Requirement for Rollout {
         // Whoever required it has seen the same list, and no longer does.
         let Some(workload) = workloads.iter().find(is_it) else { return Ok(Proof::default()) };
         let needs_other_proof = self.unfinished == Unfinished::ToleratedBesideProof;
-        match backend::rolled_out(context.reader(), workload).await {
+        match diagnosis::rolled_out(context.reader(), workload).await {
             Ok(()) => Ok(Proof::default()),
             Err(finding) if needs_other_proof && !workload.has_ready_pod => Err(finding),
             Err(finding) => {

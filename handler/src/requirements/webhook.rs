@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use super::context::{Context, Requirement};
 use super::rollout::EndpointsSettled;
-use crate::model::{Cause, Evaluation, Finding, GracePeriod, Proof, Unproven, count};
+use crate::model::{Cause, Evaluation, Proof, Unproven, count};
 use crate::probe::backend::{self, BackendHealth};
-use crate::probe::{self, ProbeOptions, Route, Sampling, WebhookVerifier};
+use crate::probe::{self, ProbeOptions, Prober, Route, Sampling, WebhookVerifier, proxy};
 use crate::rules::admission::Backend;
 use crate::rules::endpoints::Endpoints;
 use crate::rules::fault;
@@ -24,7 +24,8 @@ pub fn require_webhooks(context: &Context, routes: Vec<Route>, options: &ProbeOp
         routes.sort_by_key(Route::difficulty);
         let is_optional = options.unnamed
             && routes.iter().all(|route| route.hook().is_some_and(|hook| hook.can_be_skipped()));
-        context.require(WebhookReady { backend, routes, options: options.clone(), is_optional });
+        let webhook = WebhookReady { backend, routes, options: options.clone() };
+        context.optional_if(is_optional, || context.require(webhook));
     }
 }
 
@@ -35,17 +36,6 @@ struct WebhookReady {
     /// The easiest to prove comes first.
     routes: Vec<Route>,
     options: ProbeOptions,
-    /// The next step would succeed without it, so it holds the gate for the grace period at most.
-    is_optional: bool,
-}
-
-impl WebhookReady {
-    fn excuse(&self, finding: Finding) -> Evaluation {
-        match self.is_optional && !finding.cause.is_blindness() {
-            true => Ok(finding.tolerated(GracePeriod::Full).into()),
-            false => Err(finding),
-        }
-    }
 }
 
 impl Requirement for WebhookReady {
@@ -63,7 +53,7 @@ impl Requirement for WebhookReady {
             }
             Err(finding) => {
                 context.require(Prepared(self.clone()));
-                self.excuse(finding)
+                Err(finding)
             }
         }
     }
@@ -80,12 +70,6 @@ struct WebhookAnswers {
 
 impl Requirement for WebhookAnswers {
     async fn evaluate(&self, context: &Context) -> Evaluation {
-        self.prove(context).await.or_else(|finding| self.webhook.excuse(finding))
-    }
-}
-
-impl WebhookAnswers {
-    async fn prove(&self, context: &Context) -> Evaluation {
         let (WebhookReady { routes, options, .. }, prober) = (&self.webhook, &context.prober);
         let endpoints = self.endpoints.as_ref();
         let sampling = match self.is_other_path {
@@ -97,20 +81,33 @@ impl WebhookAnswers {
 
         let mut obstacles = Vec::new();
         for route in in_turn {
-            match (WebhookVerifier { prober, route, endpoints, options, sampling }).verify().await?
-            {
-                Some(obstacle) => obstacles.push(obstacle),
-                None if self.is_other_path => break,
+            let verifier = WebhookVerifier { prober, route, endpoints, options, sampling };
+            match verifier.verify().await? {
+                Some(obstacle) if !self.is_other_path || is_doubt(prober, route, &obstacle) => {
+                    obstacles.push(obstacle);
+                }
+                Some(_) => {}
+                None if self.is_other_path => return Ok(Proof::default()),
                 None => return Ok(self.proven_by(route, context)),
             }
         }
-        if self.is_other_path {
-            Ok(Proof::default())
-        } else {
-            self.without_proof(obstacles, context).await
+        match self.is_other_path {
+            true => Ok(Proof { unproven: obstacles, ..Proof::default() }),
+            false => self.without_proof(obstacles, context).await,
         }
     }
+}
 
+/// A probe got as far as the route, and left it unproven although it should have been called.
+fn is_doubt(prober: &Prober, route: &Route, obstacle: &Unproven) -> bool {
+    match obstacle.finding.cause {
+        Cause::WebhookError => true,
+        Cause::MatchUnsure => false,
+        _ => WebhookVerifier::has_chosen(prober, route),
+    }
+}
+
+impl WebhookAnswers {
     fn proven_by(&self, route: &Route, context: &Context) -> Proof {
         let mut paths: BTreeMap<&str, Vec<Route>> = BTreeMap::new();
         for other in self.webhook.routes.iter().filter(|other| other.path() != route.path()) {
@@ -136,10 +133,12 @@ impl WebhookAnswers {
         let (Some(route), Some(obstacle)) = (routes.first(), obstacle) else {
             return Ok(Proof::default());
         };
-        if backend.service().is_some() && backend.lacks_ca() {
-            return Err(fault::ca_missing(&route.to_string()));
-        }
+        let callee = route.to_string();
+        fault::check_ca(&callee, backend)?;
         backend::settled(context.reader(), backend.service()).await?;
+        if obstacle.finding.cause != Cause::WebhookError {
+            proxy::is_listening(&context.prober, &callee, backend, self.endpoints.as_ref()).await?;
+        }
         if nothing_served && !options.unnamed { Err(obstacle.finding) } else { Ok(obstacle.into()) }
     }
 }

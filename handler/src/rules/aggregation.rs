@@ -44,6 +44,11 @@ impl ApiService {
         api_version(&self.group, &self.version)
     }
 
+    /// EKS serves some of its own, such as the control plane's metrics, from kube-system.
+    pub fn is_run_by_eks(&self) -> bool {
+        self.group.ends_with(".eks.amazonaws.com")
+    }
+
     pub fn available(&self) -> Result<(), Finding> {
         self.trouble.as_deref().map_or(Ok(()), |why| Err(self.does_not_answer(why)))
     }

@@ -5,6 +5,9 @@
 
 use serde_json::Value;
 
+const INVALID_VALUE: &str = "Invalid value: ";
+const LONG_VALUE: usize = 80;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
     Accepted(Value),
@@ -33,6 +36,8 @@ pub enum Stage {
     },
     Denied {
         hook: String,
+        /// Its code is a server error, so the webhook may have failed rather than judged.
+        is_error: bool,
     },
     Schema,
     /// Pod Security, a LimitRange, an admission policy and the like.
@@ -50,7 +55,8 @@ impl Answer {
         if let Some((hook, rest)) = named_after("admission webhook \"", message)
             && let Some(words) = rest.strip_prefix(" denied the request")
         {
-            return refused(Stage::Denied { hook }, words.trim_start_matches([':', ' ']));
+            let stage = Stage::Denied { hook, is_error: code >= 500 };
+            return refused(stage, words.trim_start_matches([':', ' ']));
         }
         let internal = message.trim_start_matches("Internal error occurred: ");
         if let Some((hook, rest)) = named_after("failed calling webhook \"", internal) {
@@ -62,7 +68,7 @@ impl Answer {
         let stage = match code {
             409 if reason == "AlreadyExists" => return Some(Self::Exists),
             _ if says("ValidatingAdmissionPolicy '") => Stage::Policy,
-            422 => Stage::Schema,
+            422 => return refused(Stage::Schema, &without_long_values(message)),
             _ if says("conversion webhook for ") => Stage::Conversion,
             403 if says(" is forbidden: User \"") && says("\" cannot ") => Stage::Rbac,
             403 if says("error looking up service account") => Stage::NoAccount,
@@ -89,6 +95,35 @@ impl Answer {
     }
 }
 
+/// A refusal of a field quotes it whole, which can be a Pod template, before it says what is wrong.
+fn without_long_values(message: &str) -> String {
+    let (mut shown, mut rest) = (String::new(), message);
+    while let Some((before, after)) = rest.split_once(INVALID_VALUE) {
+        let (value, after) = after.split_at(end_of_value(after));
+        shown.extend([before, INVALID_VALUE, if value.len() > LONG_VALUE { "…" } else { value }]);
+        rest = after;
+    }
+    shown + rest
+}
+
+/// The first colon outside every quote and bracket.
+fn end_of_value(text: &str) -> usize {
+    let (mut depth, mut is_quoted, mut is_escaped) = (0, false, false);
+    let end = text.find(|c| {
+        match c {
+            _ if std::mem::take(&mut is_escaped) => {}
+            '\\' => is_escaped = true,
+            '"' => is_quoted = !is_quoted,
+            _ if is_quoted => {}
+            '{' | '[' | '(' => depth += 1,
+            '}' | ']' | ')' => depth -= 1,
+            _ => return c == ':' && depth == 0,
+        }
+        false
+    });
+    end.unwrap_or_default()
+}
+
 /// The quoted name that follows `opening` at the very start of `message`, and the rest.
 fn named_after<'a>(opening: &str, message: &'a str) -> Option<(String, &'a str)> {
     let (name, rest) = message.strip_prefix(opening)?.split_once('"')?;
@@ -106,12 +141,17 @@ mod tests {
             (
                 400,
                 r#"admission webhook "v.example.com" denied the request: no"#,
-                Stage::Denied { hook: hook() },
+                Stage::Denied { hook: hook(), is_error: false },
+            ),
+            (
+                500,
+                r#"admission webhook "v.example.com" denied the request: cache is not loaded"#,
+                Stage::Denied { hook: hook(), is_error: true },
             ),
             (
                 403,
                 r#"admission webhook "v.example.com" denied the request without explanation"#,
-                Stage::Denied { hook: hook() },
+                Stage::Denied { hook: hook(), is_error: false },
             ),
             (
                 500,
@@ -161,11 +201,27 @@ mod tests {
     fn a_webhooks_own_words_are_not_mistaken_for_the_servers() {
         let message = r#"admission webhook "a" denied the request: failed calling webhook "b": exceeded quota: q"#;
         let answer = Answer::of_status(409, "AlreadyExists", message).unwrap();
-        assert_eq!(answer.stage(), Some(&Stage::Denied { hook: "a".into() }));
+        assert_eq!(answer.stage(), Some(&Stage::Denied { hook: "a".into(), is_error: false }));
 
         let quoted =
             r#"W "w" is invalid: Invalid value: "admission webhook "a" denied the request""#;
         assert_eq!(Answer::of_status(422, "", quoted).unwrap().stage(), Some(&Stage::Schema));
+    }
+
+    #[test]
+    fn a_long_value_makes_way_for_what_is_wrong_with_it() {
+        let command = r#""echo \"a: }\"", "#.repeat(20);
+        for value in [
+            format!(r#"{{"args":[{command}]}}"#),
+            format!("core.Pod{{Args:[]string{{{command}}}}}"),
+        ] {
+            let message = |value: &str| {
+                format!(
+                    r#"[a: Invalid value: {value}: field is immutable, b: Invalid value: "x:y": no]"#
+                )
+            };
+            assert_eq!(without_long_values(&message(&value)), message("…"));
+        }
     }
 
     #[test]

@@ -30,12 +30,29 @@ pub struct Association {
     pub role: String,
     pub target_role: Option<String>,
     pub changed_at: SystemTime,
+    /// It has been changed since it was created.
+    pub was_modified: bool,
 }
 
 impl Association {
     pub fn propagation(&self) -> GracePeriod {
-        let age = self.changed_at.elapsed().unwrap_or_default();
-        GracePeriod::Remaining(PROPAGATION.saturating_sub(age))
+        GracePeriod::Remaining(self.time_to_spread())
+    }
+
+    /// An injected Pod does not show its role, so no probe can tell the old one from the new.
+    pub fn change_has_spread(&self) -> Result<(), Finding> {
+        if !self.was_modified || self.time_to_spread().is_zero() {
+            return Ok(());
+        }
+        let seen = format!(
+            "the association was changed less than {PROPAGATION:?} ago, so a new Pod may not get {} yet",
+            self.role
+        );
+        Err(Finding::new(Cause::RoleChanged, seen))
+    }
+
+    fn time_to_spread(&self) -> Duration {
+        PROPAGATION.saturating_sub(self.changed_at.elapsed().unwrap_or_default())
     }
 }
 

@@ -1,6 +1,9 @@
 //! Why the API server could not call a backend, from its error and what is known of the Service.
 
+use std::time::SystemTime;
+
 use super::admission::Backend;
+use super::certificates;
 use super::endpoints::Endpoints;
 use crate::model::{Cause, Finding, count};
 
@@ -51,6 +54,19 @@ pub fn diagnose(
             .with_fix(format!("Allow the cluster security group to reach the pods on {port}"))
     } else {
         quoting(Cause::WebhookError, "")
+    }
+}
+
+/// What the bundle alone shows. A webhook at a URL may be trusted by the system's roots instead.
+pub fn check_ca(callee: &str, backend: &Backend) -> Result<(), Finding> {
+    match backend.service() {
+        Some(_) if backend.lacks_ca() => Err(ca_missing(callee)),
+        Some(_) if certificates::are_all_out_of_date(&backend.ca_bundle, SystemTime::now()) => {
+            let seen = format!("the caBundle of {callee} has no certificate that is in date");
+            Err(Finding::new(Cause::CertificateExpired, seen)
+                .with_fix("Renew the CA, and inject it again"))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::kinds::{GroupResource, guess_resource, split_api_version};
+use super::kinds::{GroupResource, likely_resources, split_api_version};
 
 pub type Verbs = &'static [&'static str];
 
@@ -22,6 +22,10 @@ pub const CRDS: &str = "customresourcedefinitions.apiextensions.k8s.io";
 /// Tells API servers apart.
 pub const SERVER_IDENTITY: Need = Need::Url("/metrics/slis");
 
+/// For the cause of a finding alone, so a check works without them.
+pub const EVENTS: Need = Need::All(WATCH, "events");
+pub const PODS: Need = Need::All(WATCH, "pods");
+
 /// What it takes to find webhooks, look behind their Services and build probes for them.
 pub const INSPECT_WEBHOOKS: &[Need] = &[
     Need::All(WATCH, "mutatingwebhookconfigurations.admissionregistration.k8s.io"),
@@ -30,7 +34,8 @@ pub const INSPECT_WEBHOOKS: &[Need] = &[
     Need::All(WATCH, "deployments.apps"),
     Need::All(WATCH, "statefulsets.apps"),
     Need::All(WATCH, "daemonsets.apps"),
-    Need::All(WATCH, "pods"),
+    PODS,
+    EVENTS,
     Need::All(READ, CRDS),
     Need::All(READ, "apiservices.apiregistration.k8s.io"),
     Need::All(READ, "namespaces"),
@@ -104,6 +109,8 @@ pub struct Grants {
     pub secrets: BTreeMap<String, BTreeSet<String>>,
     pub urls: BTreeSet<&'static str>,
     pub aws: BTreeSet<Permission>,
+    /// Where an object that names no namespace is looked for, if that is not `default`.
+    pub default_namespace: Option<String>,
     /// Resources by group and kind, where a CRD has said so and no guess is needed.
     defined: BTreeMap<(String, String), GroupResource>,
 }
@@ -113,9 +120,11 @@ impl Grants {
         self.defined.insert((resource.group.clone(), kind.to_owned()), resource);
     }
 
-    pub fn resource_of(&self, api_version: &str, kind: &str) -> GroupResource {
+    pub fn resources_of(&self, api_version: &str, kind: &str) -> Vec<GroupResource> {
         let key = (split_api_version(api_version).0.to_owned(), kind.to_owned());
-        self.defined.get(&key).cloned().unwrap_or_else(|| guess_resource(api_version, kind))
+        self.defined
+            .get(&key)
+            .map_or_else(|| likely_resources(api_version, kind), |it| vec![it.clone()])
     }
 
     /// Grants the needs with their blanks filled in. One with a blank that has no value is left out.

@@ -6,6 +6,8 @@ pub const ROLE_ANNOTATION: &str = "eks.amazonaws.com/role-arn";
 pub const POD_IDENTITY_VARIABLE: &str = "AWS_CONTAINER_CREDENTIALS_FULL_URI";
 pub const POD_IDENTITY_AUDIENCE: &str = "pods.eks.amazonaws.com";
 pub const IRSA_VARIABLE: &str = "AWS_WEB_IDENTITY_TOKEN_FILE";
+/// How the policy of `eks-gate enforce` begins its refusal.
+pub const NOT_INJECTED: &str = "EKS did not inject";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Credentials {

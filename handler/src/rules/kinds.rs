@@ -104,3 +104,43 @@ pub fn guess_resource(api_version: &str, kind: &str) -> GroupResource {
     let gvk = kube::core::GroupVersionKind::gvk(group, version, kind);
     GroupResource::new(group, &kube::core::ApiResource::from_gvk(&gvk).plural)
 }
+
+/// As `guess_resource`, with the plurals that CRDs' authors also choose. A rule for a wrong guess
+/// grants nothing.
+pub fn likely_resources(api_version: &str, kind: &str) -> Vec<GroupResource> {
+    let (usual, name) = (guess_resource(api_version, kind), kind.to_lowercase());
+    let stem = |ending: &str| name.strip_suffix(ending);
+    let other = match &*usual.group {
+        // Gatekeeper makes these CRDs, and names each after its kind.
+        group @ "constraints.gatekeeper.sh" => return vec![GroupResource::new(group, &name)],
+        group if !group.contains('.') || group.ends_with(".k8s.io") => None,
+        _ if name.ends_with("ss") => None,
+        _ if name.ends_with('s') || name.ends_with("ity") => Some(name.clone()),
+        _ if name.ends_with('o') => Some(format!("{name}es")),
+        _ => stem("ex").or(stem("ix")).map(|stem| format!("{stem}ices")),
+    };
+    let other = other.map(|plural| GroupResource::new(&usual.group, &plural));
+    [usual].into_iter().chain(other).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_likely_plural_is_guessed() {
+        for (api_version, kind, expected) in [
+            ("v1", "Endpoints", &["endpoints"][..]),
+            ("networking.k8s.io/v1", "Ingress", &["ingresses"]),
+            ("constraints.gatekeeper.sh/v1beta1", "K8sRequiredLabels", &["k8srequiredlabels"]),
+            ("db.example/v1", "Redis", &["redises", "redis"]),
+            ("db.example/v1", "MongoDBCommunity", &["mongodbcommunities", "mongodbcommunity"]),
+            ("db.example/v1", "Index", &["indexes", "indices"]),
+            ("db.example/v1", "Cargo", &["cargos", "cargoes"]),
+            ("db.example/v1", "NodeClass", &["nodeclasses"]),
+        ] {
+            let plurals = likely_resources(api_version, kind).into_iter().map(|it| it.plural);
+            assert_eq!(Vec::from_iter(plurals), expected);
+        }
+    }
+}

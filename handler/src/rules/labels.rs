@@ -89,6 +89,10 @@ pub fn as_query(labels: &Labels) -> String {
     labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
 }
 
+pub fn selector_query(selector: LabelSelector) -> String {
+    Selector::try_from(selector).map(|selector| selector.to_string()).unwrap_or_default()
+}
+
 /// The fewest labels that all of `selectors` select, if there are any.
 pub fn satisfying(selectors: &[&LabelSelector]) -> Option<Labels> {
     let mut labels: Labels =

@@ -4,11 +4,15 @@ pub mod accounts;
 pub mod admission;
 pub mod aggregation;
 pub mod answer;
+pub mod apply;
+pub mod certificates;
+pub mod conditions;
 pub mod counters;
 pub mod crd;
 pub mod eks;
 pub mod endpoints;
 pub mod fault;
+mod gateway;
 pub mod grants;
 pub mod injection;
 pub mod kinds;
@@ -17,6 +21,8 @@ pub mod mutation;
 pub mod pods;
 pub mod rollout;
 pub mod status;
+pub mod stuck;
+pub mod template;
 
 use serde_json::Value;
 

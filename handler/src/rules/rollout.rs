@@ -5,10 +5,13 @@ use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet}
 use k8s_openapi::api::core::v1::{PodTemplateSpec, ReplicationController};
 use kube::core::ObjectMeta;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::labels::{self, Labels, Release, Revision};
+use super::labels::{self, Release, Revision};
+use super::{conditions, items, text};
 use crate::model::{Cause, Finding, count};
+
+const RUN_BY_EKS: [&str; 4] = ["aws-node", "kube-proxy", "coredns", "eks-pod-identity-agent"];
 
 /// All that is kept of a workload, so that ten thousand take little room.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,17 +26,24 @@ pub struct Workload {
     pub selector: String,
     pub wants_pods: bool,
     pub has_ready_pod: bool,
+    /// Some of the Pods that it wants do not exist.
+    pub lacks_pods: bool,
+    /// Why they could not be created, if its conditions say.
+    pub refusal: Option<String>,
+    is_paused: bool,
     shortfall: Option<String>,
 }
 
 /// What every kind of workload has, under its own names.
 struct State {
     template: Option<PodTemplateSpec>,
-    selector: Option<Labels>,
+    selector: String,
     observed_generation: Option<i64>,
     wanted: i32,
+    existing: i32,
     ready: Option<i32>,
     shortfall: Option<String>,
+    conditions: Value,
 }
 
 impl Workload {
@@ -56,13 +66,32 @@ impl Workload {
         shortfall.as_ref().map_or(Ok(()), |shortfall| {
             let seen =
                 format!("the rollout of {kind} {namespace}/{name} is unfinished: {shortfall}");
-            Err(Finding::new(Cause::RolloutUnfinished, seen))
+            let finding = Finding::new(Cause::RolloutUnfinished, seen);
+            Err(match self.is_paused {
+                true => finding.with_fix("It is paused: run `kubectl rollout resume`"),
+                false => finding,
+            })
         })
+    }
+
+    /// EKS puts it in every cluster, so it is no sign that anyone has installed anything.
+    pub fn is_run_by_eks(&self) -> bool {
+        self.namespace == "kube-system" && RUN_BY_EKS.contains(&&*self.name)
     }
 
     fn new(kind: &'static str, metadata: ObjectMeta, state: State) -> Self {
         let is_seen = state.observed_generation.is_some_and(|it| Some(it) >= metadata.generation);
         let unseen = || "its controller has not seen the latest change".to_owned();
+        let with_status = |wanted: &str, status: &str| {
+            let mut all = items(&state.conditions).iter();
+            all.find(|it| is_seen && it["type"] == wanted && it["status"] == status)
+        };
+        let refusal = with_status("ReplicaFailure", "True");
+        let veto =
+            refusal.or(with_status("Available", "False")).or(with_status("Progressing", "False"));
+        let shortfall = (state.shortfall)
+            .or_else(|| short(state.ready, state.wanted, "ready"))
+            .or_else(|| veto.map(conditions::describe));
         let pod_labels = state.template.and_then(|template| template.metadata?.labels);
         Self {
             kind,
@@ -71,10 +100,13 @@ impl Workload {
             namespace: metadata.namespace.unwrap_or_default(),
             name: metadata.name.unwrap_or_default(),
             pod_labels: labels::as_query(&pod_labels.unwrap_or_default()),
-            selector: labels::as_query(&state.selector.unwrap_or_default()),
+            selector: state.selector,
             wants_pods: state.wanted > 0,
             has_ready_pod: state.ready > Some(0),
-            shortfall: if is_seen { state.shortfall } else { Some(unseen()) },
+            lacks_pods: !is_seen || state.existing < state.wanted,
+            refusal: refusal.map(|it| text(&it["message"]).to_owned()),
+            is_paused: false,
+            shortfall: if is_seen { shortfall } else { Some(unseen()) },
         }
     }
 }
@@ -100,15 +132,20 @@ impl From<Deployment> for Workload {
         let wanted = spec.replicas.unwrap_or(1);
         let state = State {
             template: Some(spec.template),
-            selector: spec.selector.match_labels,
+            selector: labels::selector_query(spec.selector),
             observed_generation: status.observed_generation,
             wanted,
+            existing: status.replicas.unwrap_or(0),
+            conditions: json!(status.conditions),
             ready: status.ready_replicas,
             shortfall: short(status.updated_replicas, wanted, "updated")
                 .or_else(|| surplus(status.replicas?, wanted))
                 .or_else(|| short(status.available_replicas, wanted, "available")),
         };
-        Self::new(Deployment::KIND, metadata, state)
+        Self {
+            is_paused: spec.paused == Some(true),
+            ..Self::new(Deployment::KIND, metadata, state)
+        }
     }
 }
 
@@ -119,15 +156,19 @@ impl From<StatefulSet> for Workload {
             (spec.replicas.unwrap_or(1), spec.update_strategy.unwrap_or_default());
         let held = strategy.rolling_update.and_then(|update| update.partition).unwrap_or(0);
         let due = if rolls(strategy.type_.as_deref()) { wanted - held } else { 0 };
+        let waited_on = if spec.min_ready_seconds > Some(0) { wanted } else { 0 };
         let state = State {
             template: Some(spec.template),
-            selector: spec.selector.match_labels,
+            selector: labels::selector_query(spec.selector),
             observed_generation: status.observed_generation,
             wanted,
+            existing: status.replicas,
+            conditions: json!(status.conditions),
             ready: status.ready_replicas,
             shortfall: short(status.updated_replicas, due, "updated")
                 .or_else(|| surplus(status.replicas, wanted))
-                .or_else(|| short(status.ready_replicas, wanted, "ready")),
+                .or_else(|| short(status.ready_replicas, wanted, "ready"))
+                .or_else(|| short(status.available_replicas, waited_on, "available")),
         };
         Self::new(StatefulSet::KIND, metadata, state)
     }
@@ -141,9 +182,11 @@ impl From<DaemonSet> for Workload {
         let due = if rolls(strategy.type_.as_deref()) { wanted } else { 0 };
         let state = State {
             template: Some(spec.template),
-            selector: spec.selector.match_labels,
+            selector: labels::selector_query(spec.selector),
             observed_generation: status.observed_generation,
             wanted,
+            existing: status.current_number_scheduled,
+            conditions: json!(status.conditions),
             ready: Some(status.number_ready),
             shortfall: short(status.updated_number_scheduled, due, "updated")
                 .or_else(|| short(status.number_available, wanted, "available")),
@@ -158,9 +201,11 @@ impl From<ReplicaSet> for Workload {
         let wanted = spec.replicas.unwrap_or(1);
         let state = State {
             template: spec.template,
-            selector: spec.selector.match_labels,
+            selector: labels::selector_query(spec.selector),
             observed_generation: status.observed_generation,
             wanted,
+            existing: status.replicas,
+            conditions: json!(status.conditions),
             ready: status.ready_replicas,
             shortfall: surplus(status.replicas, wanted)
                 .or_else(|| short(status.available_replicas, wanted, "available")),
@@ -175,75 +220,15 @@ impl From<ReplicationController> for Workload {
         let wanted = spec.replicas.unwrap_or(1);
         let state = State {
             template: spec.template,
-            selector: spec.selector,
+            selector: labels::as_query(&spec.selector.unwrap_or_default()),
             observed_generation: status.observed_generation,
             wanted,
+            existing: status.replicas,
+            conditions: json!(status.conditions),
             ready: status.ready_replicas,
             shortfall: surplus(status.replicas, wanted)
                 .or_else(|| short(status.available_replicas, wanted, "available")),
         };
         Self::new(ReplicationController::KIND, metadata, state)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::rules::yaml;
-
-    #[test]
-    fn rollouts() {
-        let partition = "replicas: 3, updateStrategy: {rollingUpdate: {partition: 2}}";
-        for (kind, spec, status, shortfall) in [
-            ("Deployment", "", "replicas: 1, updatedReplicas: 1, availableReplicas: 1", None),
-            ("Deployment", "replicas: 0", "", None),
-            (
-                "Deployment",
-                "",
-                "replicas: 1, availableReplicas: 1",
-                Some("0 of 1 Pods are updated"),
-            ),
-            (
-                "Deployment",
-                "",
-                "replicas: 2, updatedReplicas: 1, availableReplicas: 2",
-                Some("it still counts 1 old Pod"),
-            ),
-            (
-                "Deployment",
-                "",
-                "replicas: 1, updatedReplicas: 1",
-                Some("0 of 1 Pods are available"),
-            ),
-            ("StatefulSet", partition, "replicas: 3, updatedReplicas: 1, readyReplicas: 3", None),
-            (
-                "StatefulSet",
-                "replicas: 3",
-                "updatedReplicas: 1, readyReplicas: 3",
-                Some("1 of 3 Pods are updated"),
-            ),
-            ("StatefulSet", "updateStrategy: {type: OnDelete}", "readyReplicas: 1", None),
-            ("DaemonSet", "", "desiredNumberScheduled: 0", None),
-            (
-                "DaemonSet",
-                "",
-                "desiredNumberScheduled: 2, updatedNumberScheduled: 2, numberAvailable: 1",
-                Some("1 of 2 Pods are available"),
-            ),
-        ] {
-            let object = yaml(&format!(
-                "{{metadata: {{generation: 2}}, spec: {{{spec}}}, status: {{observedGeneration: 2, {status}}}}}"
-            ));
-            let workload = Workload::of("apps", kind, &object).unwrap();
-            assert_eq!(workload.shortfall.as_deref(), shortfall, "{kind} {spec} {status}");
-        }
-    }
-
-    #[test]
-    fn a_missing_or_old_status_is_not_a_finished_rollout() {
-        for status in ["{}", "{observedGeneration: 1}"] {
-            let object = yaml(&format!("{{metadata: {{generation: 2}}, status: {status}}}"));
-            assert!(Workload::of("apps", "DaemonSet", &object).unwrap().rolled_out().is_err());
-        }
     }
 }

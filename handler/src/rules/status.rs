@@ -2,49 +2,45 @@
 
 use serde_json::Value;
 
+use super::conditions::{self, describe, unmet};
 use super::rollout::Workload;
-use super::{items, text};
+use super::{gateway, items, text};
 use crate::model::{Cause, Finding};
-
-fn condition<'a>(object: &'a Value, wanted: &str) -> Option<&'a Value> {
-    let conditions = items(&object["status"]["conditions"]);
-    conditions.iter().find(|condition| text(&condition["type"]).eq_ignore_ascii_case(wanted))
-}
-
-/// `report` is the status, or one condition. Some controllers write the number as text.
-fn is_stale(object: &Value, report: &Value) -> bool {
-    let observed = &report["observedGeneration"];
-    let observed = observed.as_i64().or_else(|| text(observed).parse().ok());
-    observed.zip(object["metadata"]["generation"].as_i64()).is_some_and(|(seen, now)| seen < now)
-}
 
 /// Any test of an object is void while it is being deleted or its status describes an older spec.
 pub fn is_current(object: &Value) -> Result<(), Finding> {
     if !object["metadata"]["deletionTimestamp"].is_null() {
-        Err(Finding::new(Cause::ConditionUnmet, "it is being deleted"))
-    } else if is_stale(object, &object["status"]) {
-        Err(stale("its status"))
-    } else {
-        Ok(())
+        return Err(unmet("it is being deleted"));
+    }
+    conditions::is_current(object, &object["status"], "its status")
+}
+
+/// It has run to its end, so that its removal takes nothing back.
+pub fn has_finished(group: &str, kind: &str, object: &Value) -> bool {
+    match (group, kind) {
+        ("batch", "Job") => conditions::is_true(&object["status"], "Complete"),
+        ("", "Pod") => object["status"]["phase"] == "Succeeded",
+        _ => false,
     }
 }
 
-pub fn has_condition(object: &Value, wanted: &str, value: &str) -> Result<(), Finding> {
-    let Some(found) = condition(object, wanted) else {
-        return Err(Finding::new(Cause::ConditionUnmet, format!("it has no {wanted} condition")));
-    };
-    if is_stale(object, found) {
-        Err(stale(&format!("its {wanted} condition")))
-    } else if text(&found["status"]).eq_ignore_ascii_case(value) {
-        Ok(())
-    } else {
-        Err(Finding::new(Cause::ConditionUnmet, describe(found)))
+pub fn has_condition(
+    group: &str,
+    kind: &str,
+    object: &Value,
+    wanted: &str,
+    status: &str,
+) -> Result<(), Finding> {
+    let test = |report: &Value| conditions::demand(object, report, wanted, status);
+    match group == gateway::GROUP && gateway::is_route(kind) {
+        true => gateway::on_every_parent(object, test),
+        false => test(&object["status"]),
     }
 }
 
 /// A failed Job stays failed.
 pub fn job_has_not_failed(job: &Value) -> Result<(), Finding> {
-    match condition(job, "Failed").filter(|failed| failed["status"] == "True") {
+    match conditions::find(&job["status"], "Failed").filter(|failed| failed["status"] == "True") {
         Some(failed) => Err(Finding::new(Cause::JobFailed, describe(failed))),
         None => Ok(()),
     }
@@ -56,26 +52,41 @@ pub fn is_ready(group: &str, kind: &str, object: &Value, has_status: bool) -> Re
         return workload.rolled_out();
     }
     let status = &object["status"];
+    if let Some(veto) = conditions::veto(status) {
+        return Err(unmet(describe(veto)));
+    }
+    if let Some(verdict) =
+        (group == gateway::GROUP).then(|| gateway::is_ready(kind, object)).flatten()
+    {
+        return verdict;
+    }
+    let condition = |wanted: &str| conditions::demand(object, status, wanted, "True");
     let phase = |wanted: &str| match text(&status["phase"]) {
         phase if phase == wanted => Ok(()),
-        phase => Err(unmet(&format!("its phase is {phase:?}, not {wanted}"))),
+        phase => Err(unmet(format!("its phase is {phase:?}, not {wanted}"))),
     };
     match (group, kind) {
-        ("batch", "Job") => has_condition(object, "Complete", "True"),
-        ("apiregistration.k8s.io", "APIService") => has_condition(object, "Available", "True"),
-        ("apiextensions.k8s.io", "CustomResourceDefinition") => {
-            has_condition(object, "Established", "True")
+        ("batch", "Job") => condition("Complete"),
+        ("apiregistration.k8s.io", "APIService") => condition("Available"),
+        ("apiextensions.k8s.io", "CustomResourceDefinition")
+        | ("apiextensions.crossplane.io", "CompositeResourceDefinition") => {
+            condition("Established")
         }
-        ("", "Pod") => phase("Succeeded").or_else(|_| has_condition(object, "Ready", "True")),
+        ("", "Pod") => phase("Succeeded").or_else(|_| condition("Ready")),
         ("", "Namespace") => phase("Active"),
         ("", "PersistentVolumeClaim") => phase("Bound"),
         ("", "PersistentVolume") => phase("Available").or_else(|_| phase("Bound")),
         ("", "Service") if object["spec"]["type"] != "LoadBalancer" => Ok(()),
         ("", "Service") | ("networking.k8s.io", "Ingress") => {
             let has_address = !items(&status["loadBalancer"]["ingress"]).is_empty();
-            if has_address { Ok(()) } else { Err(unmet("its load balancer has no address")) }
+            let fix = "Check that a load balancer controller is running, and serves its class";
+            if has_address {
+                Ok(())
+            } else {
+                Err(unmet("its load balancer has no address").with_fix(fix))
+            }
         }
-        ("autoscaling", "HorizontalPodAutoscaler") => has_condition(object, "AbleToScale", "True"),
+        ("autoscaling", "HorizontalPodAutoscaler") => condition("AbleToScale"),
         ("", "ResourceQuota") if status["hard"].is_object() => Ok(()),
         ("policy", "PodDisruptionBudget")
         | ("admissionregistration.k8s.io", "ValidatingAdmissionPolicy")
@@ -84,67 +95,87 @@ pub fn is_ready(group: &str, kind: &str, object: &Value, has_status: bool) -> Re
             Ok(())
         }
         ("batch", "CronJob") => Ok(()),
+        ("pkg.crossplane.io", "Provider" | "Configuration" | "Function") => {
+            condition("Installed").and_then(|()| condition("Healthy"))
+        }
+        // Flux fetches nothing for such a repository, and writes no status.
+        ("source.toolkit.fluxcd.io", "HelmRepository") if object["spec"]["type"] == "oci" => Ok(()),
         _ if !has_status && status.is_null() => Ok(()),
-        _ if condition(object, "Ready").is_some() => has_condition(object, "Ready", "True"),
-        _ => Err(unmet("it has no Ready condition").with_fix(
-            "Check that its controller is running. If this kind never has one, give Condition or JsonPath",
-        )),
+        _ if conditions::find(status, "Ready").is_some() => condition("Ready"),
+        _ if group.ends_with(".services.k8s.aws") => condition("ACK.ResourceSynced"),
+        _ => Err(unmet("it has no Ready condition").with_fix(tests_to_give(status))),
     }
 }
 
-fn describe(condition: &Value) -> String {
-    let state = format!("{} is {}", text(&condition["type"]), text(&condition["status"]));
-    let parts = [&*state, text(&condition["reason"]), text(&condition["message"])];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
+fn tests_to_give(status: &Value) -> String {
+    let names: Vec<&str> =
+        items(&status["conditions"]).iter().map(|it| text(&it["type"])).collect();
+    let by_condition =
+        (!names.is_empty()).then(|| format!("Condition, as it has {}", names.join(", ")));
+    let by_field = ["phase", "state"].into_iter().filter_map(|field| {
+        let value = status[field].as_str()?;
+        Some(format!("JsonPath {{.status.{field}}} and a Value, as its {field} is {value:?}"))
+    });
+    match Vec::from_iter(by_condition.into_iter().chain(by_field)).join("; or ") {
+        tests if tests.is_empty() => {
+            "Check that its controller is running. If this kind never has one, give Condition or JsonPath".into()
+        }
+        tests => format!("If this kind never has one, give {tests}"),
+    }
 }
 
-fn unmet(observation: &str) -> Finding {
-    Finding::new(Cause::ConditionUnmet, observation)
-}
-
-fn stale(what: &str) -> Finding {
-    Finding::new(Cause::StatusStale, format!("{what} describes an earlier generation"))
+/// What keeps an object that should be gone.
+pub fn why_present(group: &str, kind: &str, object: &Value) -> Finding {
+    let present = |seen: &str| Finding::new(Cause::StillPresent, seen);
+    if object["metadata"]["deletionTimestamp"].is_null() {
+        let fix = "Delete it, or make the gate depend on the step that does";
+        return present("is not being deleted").with_fix(fix);
+    }
+    let finalizers = items(&object["metadata"]["finalizers"]).iter().map(text).collect::<Vec<_>>();
+    let own = (!finalizers.is_empty()).then(|| format!("finalizers {}", finalizers.join(", ")));
+    // A namespace's conditions are true for trouble, and name the finalizers of what is left in it.
+    let mut reports: Vec<&Value> = items(&object["status"]["conditions"]).iter().collect();
+    reports.retain(|it| it["status"] == "True" && (group, kind) == ("", "Namespace"));
+    reports.sort_by_key(|it| it["type"] != "NamespaceFinalizersRemaining");
+    let holds = Vec::from_iter(
+        own.into_iter().chain(reports.iter().map(|it| text(&it["message"]).to_owned())),
+    );
+    match holds.is_empty() {
+        true => present("is being deleted").with_fix("Let the deletion finish"),
+        false => present(&format!("is being deleted, and is held by: {}", holds.join("; "))),
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::rules::yaml;
+    use serde::Deserialize;
 
-    #[test]
-    fn no_kind_is_ready_by_optimism() {
-        let ready = |more: &str| format!("status: {{conditions: [{{type: Ready, {more}}}]}}");
-        for (group, kind, fields, has_status, expected) in [
-            ("", "ConfigMap", String::new(), false, true),
-            ("x.io", "Widget", String::new(), true, false),
-            ("x.io", "Widget", "status: {phase: Fine}".into(), false, false),
-            ("x.io", "Widget", ready("status: 'True'"), true, true),
-            ("x.io", "Widget", ready("status: Unknown"), true, false),
-            ("x.io", "Widget", ready("status: 'True', observedGeneration: 1"), true, false),
-            ("x.io", "Deployment", ready("status: 'True'"), true, true),
-            ("batch", "Job", "status: {active: 1}".into(), true, false),
-            ("", "Pod", "status: {phase: Succeeded}".into(), true, true),
-            ("", "Pod", "status: {phase: Running}".into(), true, false),
-            ("", "Service", "spec: {type: ClusterIP}".into(), true, true),
-            ("", "Service", "spec: {type: LoadBalancer}".into(), true, false),
-            ("", "PersistentVolumeClaim", "status: {phase: Pending}".into(), true, false),
-        ] {
-            let object = yaml(&format!("{{metadata: {{generation: 2}}, {fields}}}"));
-            assert_eq!(
-                is_ready(group, kind, &object, has_status).is_ok(),
-                expected,
-                "{kind} {fields}"
-            );
-        }
+    use super::*;
+    use crate::rules::kinds::split_api_version;
+
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Case {
+        object: Value,
+        #[serde(default)]
+        waits: Vec<String>,
     }
 
     #[test]
-    fn an_old_status_or_a_deletion_voids_every_test() {
-        for fields in [
-            "metadata: {generation: 2}, status: {observedGeneration: '1'}",
-            "metadata: {deletionTimestamp: now}",
-        ] {
-            assert!(is_current(&yaml(&format!("{{{fields}}}"))).is_err(), "{fields}");
+    fn each_kind_is_judged_by_its_own_rule() {
+        let cases: Vec<Case> = serde_saphyr::from_str(include_str!("status_cases.yaml")).unwrap();
+        for Case { mut object, waits } in cases {
+            object["metadata"]["generation"] = 2.into();
+            object["metadata"]["namespace"] = "shop".into();
+            let (group, _) = split_api_version(text(&object["apiVersion"]));
+            let (kind, has_status) = (text(&object["kind"]), object.get("status").is_some());
+            let verdict =
+                is_current(&object).and_then(|()| is_ready(group, kind, &object, has_status));
+            let said = verdict.err().map(|finding| finding.to_string());
+            assert_eq!(said.is_some(), !waits.is_empty(), "{object}: {said:?}");
+            for words in waits {
+                assert!(said.as_ref().unwrap().contains(&words), "{object}: {said:?}");
+            }
         }
     }
 }

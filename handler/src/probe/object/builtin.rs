@@ -88,6 +88,7 @@ pub fn objects(resource: &GroupResource) -> Vec<Value> {
 
     vec![match resource.plural.as_str() {
         "pods" => return pods.iter().map(|spec| json!({"spec": spec})).collect(),
+        "configmaps" => json!({"data": {"probe": "true"}}),
         "services" => json!({"spec": {"ports": [{"port": 443}]}}),
         "deployments" | "statefulsets" | "daemonsets" | "replicasets" => {
             json!({"spec": {"selector": {"matchLabels": labels}, "template": template}})

@@ -5,7 +5,6 @@ use serde_json::{Map, Value, json};
 use super::scalar::{self, bound};
 use crate::rules::{items, text};
 
-const MAX_OBJECTS: usize = 24;
 const MAX_VALUES: usize = 5_000;
 const MAX_DEPTH: usize = 32;
 const RULES: &str = "x-kubernetes-validations";
@@ -30,7 +29,7 @@ struct Builder {
     values_left: usize,
 }
 
-/// Objects to try in turn, without their type.
+/// Objects to try in turn, without their type. The fullest come last.
 pub fn objects(schema: &Value) -> Vec<Value> {
     let plans = [(Optional::Spec, 0), (Optional::None, 0), (Optional::AllMentioned, 0)]
         .into_iter()
@@ -49,7 +48,7 @@ pub fn objects(schema: &Value) -> Vec<Value> {
             required_name(schema).map_or(json!({}), |name| json!({"name": name})),
         );
         let object = Value::Object(fields);
-        if !objects.contains(&object) && objects.len() < MAX_OBJECTS {
+        if !objects.contains(&object) {
             objects.push(object);
         }
     }

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::objects::Manifest;
+use super::refusal::unanswered;
 use crate::kube::{DryRun, Server, Servers};
 use crate::model::{Cause, Evaluation, Finding, GracePeriod, Proof, Unproven};
 use crate::probe::backend::BackendHealth;
@@ -99,6 +100,10 @@ impl Requirement for AdmitsEverywhere {
         if !self.skippable.is_empty() {
             context.reader().distinct_servers().await?;
         }
+        let Admitted { manifest, index, hooks, .. } = &*self.admitted;
+        let silence =
+            unanswered(manifest.object_or_pod(*index), hooks.iter().map(|(hook, _)| hook));
+        context.prober.history.silence.replace(silence);
         let through = async |servers: &Servers, server: &Server, count| {
             self.send(context, servers, server, count).await.unwrap_or_else(|it| vec![Err(it)])
         };
@@ -145,7 +150,7 @@ impl AdmitsEverywhere {
         let marks =
             repeat(count, async || match prober.dry_run(&server.connection, write).await? {
                 Answer::Refused(refusal) => Err(manifest
-                    .explain(context.reader(), &manifest.objects()[*index], request, &refusal)
+                    .explain(context.reader(), manifest.object_or_pod(*index), request, &refusal)
                     .await?),
                 Answer::Accepted(returned) => Ok(markable.as_ref().is_some_and(|sent| {
                     mutation::is_visible(sent, &returned, definition.as_deref())
@@ -178,7 +183,7 @@ impl AdmitsEverywhere {
             return Ok(Some(counters::uncounted(hook, refused.clone())));
         }
         if marks < samples.len() {
-            let object = &self.admitted.manifest.objects()[self.admitted.index];
+            let object = self.admitted.manifest.object_or_pod(self.admitted.index);
             let seen = format!("a webhook changed {object} in one dry run and not in the next");
             return Err(Finding::new(Cause::FailsOpen, seen));
         }

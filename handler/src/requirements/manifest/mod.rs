@@ -5,6 +5,7 @@ mod everywhere;
 mod objects;
 mod planned;
 mod refusal;
+mod trial;
 
-pub use admits::Admits;
+pub use admits::require_admission;
 pub use objects::Manifest;

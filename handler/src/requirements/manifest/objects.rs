@@ -13,6 +13,8 @@ use crate::rules::text;
 
 pub struct Manifest {
     pub(super) objects: Rc<Objects>,
+    /// One for each workload. Their positions follow those of the objects.
+    pub(super) pods: Vec<Object>,
     /// For objects that name none.
     namespace: String,
     digest: u64,
@@ -37,11 +39,22 @@ impl Manifest {
         let positions = objects.0.iter().enumerate();
         let foundations = positions.filter(|(_, it)| is_crd(it) || it.is("", "Namespace"));
         let foundations = foundations.map(|(index, _)| index).collect();
-        Self { objects, namespace: namespace.to_owned(), digest: hasher.finish(), foundations }
+        let pods = objects.0.iter().filter_map(Object::pod).collect();
+        Self {
+            objects,
+            pods,
+            namespace: namespace.to_owned(),
+            digest: hasher.finish(),
+            foundations,
+        }
     }
 
     pub fn objects(&self) -> &[Object] {
         &self.objects.0
+    }
+
+    pub(super) fn object_or_pod(&self, index: usize) -> &Object {
+        self.objects().get(index).unwrap_or_else(|| &self.pods[index - self.objects().len()])
     }
 
     pub(super) fn foundations(&self) -> impl Iterator<Item = &Object> {
@@ -77,7 +90,7 @@ impl Manifest {
     /// those are the ones that the gate has access to.
     pub(super) fn probe_options(&self) -> ProbeOptions {
         let kinds: BTreeSet<_> =
-            self.objects().iter().map(|it| (&it.api_version, &it.kind)).collect();
+            self.objects().iter().chain(&self.pods).map(|it| (&it.api_version, &it.kind)).collect();
         let resources =
             kinds.into_iter().map(|(api_version, kind)| guess_resource(api_version, kind));
         ProbeOptions { resources: resources.collect(), strict: false, unnamed: true }

@@ -1,12 +1,14 @@
 //! Tells a refusal that the real apply would meet too from one that only a dry run meets, because
 //! a dry run does not leave behind what the next object needs.
 
+use std::rc::Rc;
+
 use super::objects::Manifest;
 use crate::input::manifest::Object;
 use crate::kube::{Path, Reader};
 use crate::model::{Cause, Finding, GracePeriod, Unproven};
 use crate::probe::backend;
-use crate::rules::admission::{Coverage, Request};
+use crate::rules::admission::{Coverage, Hook, Request};
 use crate::rules::answer::{Refusal, Stage};
 use crate::rules::labels::Metadata;
 
@@ -85,7 +87,7 @@ impl Manifest {
                     .map(|(backend, _)| backend);
                 (format!("the conversion webhook of {}", request.served.resource), backend)
             }
-            Stage::Denied { hook } => {
+            Stage::Denied { hook, .. } => {
                 return Ok(Finding::new(
                     Cause::Denied,
                     format!("webhook {hook} denied {object}: {words}"),
@@ -129,6 +131,19 @@ impl Manifest {
             _ => Ok(false),
         }
     }
+}
+
+/// What to report if the time ends while a dry run is with these webhooks.
+pub(super) fn unanswered<'a>(
+    object: &Object,
+    hooks: impl Iterator<Item = &'a Rc<Hook>>,
+) -> Option<Finding> {
+    let names: Vec<&str> = hooks.map(|hook| hook.name.as_str()).collect();
+    let seen = format!(
+        "a dry run of {object} is still unanswered, and waits for webhook {}",
+        names.join(" or ")
+    );
+    (!names.is_empty()).then(|| Finding::new(Cause::NoAnswer, seen))
 }
 
 /// An object that the gate may not read is taken to be missing; the dry run will tell.
