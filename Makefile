@@ -46,7 +46,7 @@ docs: build ## Write what is generated again: the reference, the schema and the 
 
 test: rust-test script-test template-test ## Run every test that needs no release build
 
-rust-test: tools-control-plane tools-aws tools-terraform build
+rust-test: tools-control-plane tools-operator tools-aws tools-terraform build
 	cargo test --locked --workspace -- --test-threads $(TEST_THREADS)
 
 seeded-test: ## Play 10,000 random deployments on a simulated cluster
@@ -85,7 +85,7 @@ package: zip ## Build what is deployed, into dist/
 zip: tools-package ## Build the function's zip alone; ARCHITECTURE=x86_64 or arm64 picks one
 	scripts/package.py $(ARCHITECTURE)
 
-tools: tools-control-plane tools-aws tools-terraform tools-lint tools-package ## Fetch the tools for tests, lints and packages
+tools: tools-control-plane tools-operator tools-aws tools-terraform tools-lint tools-package ## Fetch the tools for tests, lints and packages
 
 tools-%:
 	@scripts/tools.py $*

@@ -104,12 +104,13 @@ class Provider:
 
 @dataclass(frozen=True)
 class Wheels:
-    """Python packages for .tools/venv."""
+    """Python packages for a virtual environment in .tools."""
 
     requirements: tuple[str, ...]
+    venv: str = "venv"
 
     def install(self) -> None:
-        pip_install(TOOLS / "venv", self.requirements)
+        pip_install(TOOLS / self.venv, self.requirements)
 
 
 class SamSettings:
@@ -127,8 +128,10 @@ SETS: dict[str, Sequence[Programs | Helm | Provider | Wheels | SamSettings]] = {
         Programs(("etcd",), "etcd==3.4.16", oldest=(3, 4)),
         # kubectl supports only servers close to its own version, so take the one beside the server.
         Programs(("kube-apiserver", "kubectl"), KUBERNETES, oldest=(1, 34)),
-        Programs(("kube-controller-manager",), KUBERNETES, oldest=(1, 34)),
+        Programs(("kube-controller-manager", "kube-scheduler"), KUBERNETES, oldest=(1, 34)),
     ),
+    # kopf and SAM want different versions of click.
+    "operator": (Wheels(("kopf==1.45.0",), venv="kopf"),),
     "terraform": (
         Programs(("terraform",), "terraform==1.15.5", oldest=(1, 9)),
         Provider("aws", "6.46.0"),

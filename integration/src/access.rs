@@ -26,6 +26,21 @@ impl Scenario {
         self.grant_access(printed["Kubernetes"].as_array().context("it printed no RBAC")?).await
     }
 
+    /// As AmazonEKSAdminViewPolicy, the provider stack's default: every object may be read, and none written.
+    pub async fn grant_read_only_access(&self) -> Result<()> {
+        let (name, rbac) = (&self.namespace, "rbac.authorization.k8s.io");
+        let role = json!({
+            "apiVersion": format!("{rbac}/v1"), "kind": "ClusterRole", "metadata": {"name": name},
+            "rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}],
+        });
+        let binding = json!({
+            "apiVersion": format!("{rbac}/v1"), "kind": "ClusterRoleBinding", "metadata": {"name": name},
+            "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": name},
+            "subjects": [{"apiGroup": rbac, "kind": "Group", "name": name}],
+        });
+        self.grant_access(&[role, binding]).await
+    }
+
     /// Applies RBAC for the group that has this namespace's name, and puts the gate in that group.
     pub async fn grant_access(&self, documents: &[Value]) -> Result<()> {
         for document in documents {

@@ -23,6 +23,7 @@ pub struct GateBuilder<'a> {
     physical_id: Option<String>,
     old_properties: Option<Value>,
     lambda: Option<Lambda>,
+    queued_for: Duration,
 }
 
 impl<'a> GateBuilder<'a> {
@@ -35,6 +36,7 @@ impl<'a> GateBuilder<'a> {
             physical_id: None,
             old_properties: None,
             lambda: None,
+            queued_for: Duration::ZERO,
         }
     }
 
@@ -79,6 +81,11 @@ impl<'a> GateBuilder<'a> {
         Self { lambda: Some(lambda.clone()), ..self }
     }
 
+    /// Makes it an event that CloudFormation sent this long ago.
+    pub fn queued_for(self, queued_for: Duration) -> Self {
+        Self { queued_for, ..self }
+    }
+
     pub fn start(self) -> Result<Gate> {
         self.start_edited(|_| ())
     }
@@ -90,7 +97,14 @@ impl<'a> GateBuilder<'a> {
         self.properties["ServiceToken"] = lambda.arn().into();
         aws.default_stack_status("UPDATE_IN_PROGRESS");
 
-        let mut event = stack.event(self.request_type, &aws.stack_id(), "Gate", &self.properties);
+        let sent_at = jiff::Timestamp::now() - self.queued_for;
+        let mut event = stack.event_signed_at(
+            sent_at,
+            self.request_type,
+            &aws.stack_id(),
+            "Gate",
+            &self.properties,
+        );
         if let Some(id) = self.physical_id {
             event.payload["PhysicalResourceId"] = id.into();
         }

@@ -7,9 +7,11 @@ use serde_json::json;
 use tokio::sync::{OnceCell, RwLock};
 
 use crate::aws::{ADMINS, Authenticator};
-use crate::cluster::{Agent, ControlPlane, IdentityWebhook, pod, pod_env};
+use crate::cluster::{Agent, ControlPlane, Controllers, IdentityWebhook, pod, pod_env};
 use crate::support::background::runtime;
 use crate::support::wait::eventually;
+
+type Once = OnceCell<Result<Arc<Sandbox>, String>>;
 
 pub struct Sandbox {
     pub cluster: ControlPlane,
@@ -22,15 +24,35 @@ pub struct Sandbox {
 impl Sandbox {
     /// The sandbox of this whole program, with two API servers. It starts on first use.
     pub async fn shared() -> Result<Arc<Self>> {
-        static SHARED: OnceCell<Result<Arc<Sandbox>, String>> = OnceCell::const_new();
-        let start = || async { Self::start(2).await.map_err(|error| format!("{error:#}")) };
-        runtime().spawn(SHARED.get_or_init(start)).await?.clone().map_err(|error| anyhow!(error))
+        static SHARED: Once = OnceCell::const_new();
+        Self::once(&SHARED, 2, Controllers::Basic).await
+    }
+
+    /// A second one, with one API server, where real controllers roll workloads out on a node.
+    pub async fn with_workloads() -> Result<Arc<Self>> {
+        static SHARED: Once = OnceCell::const_new();
+        Self::once(&SHARED, 1, Controllers::Workloads).await
     }
 
     /// A private sandbox with this many API servers. It stops when it and its scenarios are dropped.
     pub async fn start(replicas: usize) -> Result<Arc<Self>> {
+        Self::start_with(replicas, Controllers::Basic).await
+    }
+
+    async fn once(
+        cell: &'static Once,
+        replicas: usize,
+        controllers: Controllers,
+    ) -> Result<Arc<Self>> {
+        let start = move || async move {
+            Self::start_with(replicas, controllers).await.map_err(|error| format!("{error:#}"))
+        };
+        runtime().spawn(cell.get_or_init(start)).await?.clone().map_err(|error| anyhow!(error))
+    }
+
+    async fn start_with(replicas: usize, controllers: Controllers) -> Result<Arc<Self>> {
         let authenticator = Authenticator::start()?;
-        let cluster = ControlPlane::start(replicas, authenticator.port()).await?;
+        let cluster = ControlPlane::start(replicas, controllers, authenticator.port()).await?;
         let identity_webhook = IdentityWebhook::start(&cluster)?;
         let admins = json!({
             "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": ADMINS},
@@ -46,7 +68,7 @@ impl Sandbox {
     /// Puts back what an exclusive scenario may change: a ready agent, and an identity webhook that injects.
     pub(crate) async fn restore(&self) -> Result<()> {
         let (kube, webhook) = (&self.cluster.replicas[0], &self.identity_webhook);
-        kube.set_agent(Agent::Ready).await?;
+        self.cluster.set_agent(Agent::Ready).await?;
         kube.apply(webhook.configuration()).await?;
         webhook.bring_up();
 

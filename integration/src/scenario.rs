@@ -72,6 +72,11 @@ impl Scenario {
         Sandbox::shared().await?.exclusive_scenario(name).await
     }
 
+    /// [`Sandbox::scenario`] on [`Sandbox::with_workloads`].
+    pub async fn with_workloads(name: &str) -> Result<Self> {
+        Sandbox::with_workloads().await?.scenario(name).await
+    }
+
     async fn open(sandbox: &Arc<Sandbox>, name: &str, turn: Turn) -> Result<Self> {
         let label: String = name.to_lowercase().chars().take(40).collect();
         let namespace =
@@ -128,8 +133,7 @@ impl Scenario {
             matches!(self.turn, Some(Turn::Exclusive { .. })),
             "only an exclusive scenario may change the agent"
         );
-        // Through the sandbox's own client, so that the DaemonSet is not this scenario's to delete.
-        self.sandbox.cluster.replicas[0].set_agent(agent).await
+        self.sandbox.cluster.set_agent(agent).await
     }
 
     /// Really creates `object` through each API server, at the first try, under a new name each time.

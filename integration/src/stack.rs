@@ -6,6 +6,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use axum::response::{IntoResponse, Response};
 use http::{Method, StatusCode};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -107,12 +108,24 @@ impl Stack {
         logical_id: &str,
         properties: &Value,
     ) -> Event {
+        self.event_signed_at(Timestamp::now(), request_type, stack_id, logical_id, properties)
+    }
+
+    pub fn event_signed_at(
+        &self,
+        signed_at: Timestamp,
+        request_type: &str,
+        stack_id: &str,
+        logical_id: &str,
+        properties: &Value,
+    ) -> Event {
         let request_id = format!("5d478078-13e9-baf0-464a-{:012}", serial());
         let object = format!("{}%7C{logical_id}%7C{request_id}", stack_id.replace(':', "%3A"));
         let url = format!(
-            "http://{}/{object}?X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-SignedHeaders=host&X-Amz-Expires=7200\
+            "http://{}/{object}?X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-SignedHeaders=host&X-Amz-Expires=7200&X-Amz-Date={}\
              &X-Amz-Credential=AKIASANDBOX%2F20260101%2Fus-east-1%2Fs3%2Faws4_request&X-Amz-Signature={URL_SIGNATURE}",
-            self.server.address()
+            self.server.address(),
+            signed_at.strftime("%Y%m%dT%H%M%SZ"),
         );
         let payload = json!({
             "RequestType": request_type, "RequestId": request_id, "StackId": stack_id, "ResponseURL": url,

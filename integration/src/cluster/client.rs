@@ -81,6 +81,10 @@ impl Kube {
         Self { namespace: namespace.into(), created: created.clone(), ..self.clone() }
     }
 
+    pub(super) fn client(&self) -> kube::Client {
+        self.client.clone()
+    }
+
     /// Gives the status and the body, whatever they are.
     pub async fn send(
         &self,

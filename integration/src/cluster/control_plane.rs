@@ -11,15 +11,24 @@ use rand::Rng;
 use rcgen::KeyPair;
 use serde_json::json;
 
-use super::{AuditEvent, Kube, Route, Tunnel, audit, kubeconfig};
+use super::{AuditEvent, Kube, Route, Tunnel, audit, kubeconfig, kubelet};
+use crate::support::background::Task;
 use crate::support::pki::Ca;
 use crate::support::process::{Process, Scratch};
 use crate::support::programs::tool;
 use crate::support::random::rng;
 use crate::support::wait::eventually;
 
-/// There is no kubelet, and no controller for workloads or endpoints: scenarios write their status.
-const CONTROLLERS: &str = "serviceaccount,serviceaccount-token,resourcequota,replicaset,namespace,garbagecollector,clusterrole-aggregation";
+const BASIC_CONTROLLERS: &str = "serviceaccount,serviceaccount-token,resourcequota,replicaset,namespace,garbagecollector,clusterrole-aggregation";
+const WORKLOAD_CONTROLLERS: &str = "deployment,statefulset,daemonset,replicationcontroller,job,ttl-after-finished,endpoint,endpointslice";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Controllers {
+    /// None for workloads or endpoints, so a scenario can write any status and have it stay.
+    Basic,
+    /// Those too, with the scheduler and one node.
+    Workloads,
+}
 
 /// Where the API servers believe the token authenticator to be. The tunnel knows better.
 const AUTHENTICATOR: &str = "127.0.0.1:21362";
@@ -29,6 +38,8 @@ pub struct ControlPlane {
     pub tunnel: Tunnel,
     /// An administrator's client for each API server.
     pub replicas: Vec<Kube>,
+    pub controllers: Controllers,
+    kubelet: Option<Task>,
     ports: Vec<u16>,
     processes: Vec<(String, Process)>,
     folder: Scratch,
@@ -36,7 +47,11 @@ pub struct ControlPlane {
 
 impl ControlPlane {
     /// Bearer tokens go to the TokenReview server on `authenticator_port`.
-    pub(crate) async fn start(replicas: usize, authenticator_port: u16) -> Result<Self> {
+    pub(crate) async fn start(
+        replicas: usize,
+        controllers: Controllers,
+        authenticator_port: u16,
+    ) -> Result<Self> {
         let folder = Scratch::new()?;
         let (ca, tunnel) = (Ca::new("kubernetes")?, Tunnel::start(folder.path(), replicas)?);
         tunnel.route(AUTHENTICATOR, Route::To(authenticator_port));
@@ -44,6 +59,8 @@ impl ControlPlane {
             ca,
             tunnel,
             replicas: Vec::new(),
+            controllers,
+            kubelet: None,
             ports: Vec::new(),
             processes: Vec::new(),
             folder,
@@ -58,6 +75,12 @@ impl ControlPlane {
         }
         this.wait_for("/readyz").await?;
         this.start_controller_manager()?;
+        if controllers == Controllers::Workloads {
+            let flags = "--kubeconfig=controllers.json --leader-elect=false --secure-port=0";
+            this.spawn("kube-scheduler", "kube-scheduler", flags)?;
+            this.kubelet =
+                Some(kubelet::start(this.replicas[0].clone(), this.tunnel.clone()).await?);
+        }
         this.wait_for("/api/v1/namespaces/default/serviceaccounts/default").await?;
         Ok(this)
     }
@@ -144,8 +167,12 @@ impl ControlPlane {
         let port = *self.ports.first().context("a control plane needs at least one API server")?;
         self.folder
             .write("controllers.json", self.master_kubeconfig("controllers", port)?.to_string())?;
+        let controllers = match self.controllers {
+            Controllers::Basic => BASIC_CONTROLLERS.to_owned(),
+            Controllers::Workloads => format!("{BASIC_CONTROLLERS},{WORKLOAD_CONTROLLERS}"),
+        };
         let flags = format!(
-            "--kubeconfig=controllers.json --controllers={CONTROLLERS} --leader-elect=false --secure-port=0
+            "--kubeconfig=controllers.json --controllers={controllers} --leader-elect=false --secure-port=0
              --service-account-private-key-file=accounts.key --root-ca-file=ca.crt --kube-api-qps=200 --kube-api-burst=400"
         );
         self.spawn("kube-controller-manager", "kube-controller-manager", &flags)
@@ -188,7 +215,7 @@ impl ControlPlane {
 }
 
 /// A free port below the kernel's ephemeral range, where no outgoing connection takes it before its server does.
-fn free_port() -> Result<u16> {
+pub(crate) fn free_port() -> Result<u16> {
     std::iter::repeat_with(|| rng().random_range(10_000..32_000))
         .take(100)
         .find(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok())

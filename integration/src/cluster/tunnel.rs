@@ -13,7 +13,7 @@ use tokio::net::{TcpStream, UnixListener, UnixStream};
 use tokio::sync::watch;
 
 use crate::support::background::{Task, runtime};
-use crate::support::shared::Shared;
+use crate::support::shared::{Shared, serial};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -89,6 +89,11 @@ impl Tunnel {
             route.send_modify(|_| ());
         }
     }
+}
+
+/// An address in 198.18.0.0/15, which is reserved for testing. It is only a key in the tunnel's table.
+pub(crate) fn pod_address() -> Ipv4Addr {
+    Ipv4Addr::from_bits(Ipv4Addr::new(198, 18, 0, 0).to_bits() + serial() % (1 << 17))
 }
 
 async fn carry(

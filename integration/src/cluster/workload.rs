@@ -1,9 +1,10 @@
 //! Workloads, and the status that their controllers and kubelets would write.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::Kube;
+use super::{ControlPlane, Controllers, Kube, MISSING_IMAGE};
+use crate::eventually;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rollout {
@@ -79,19 +80,40 @@ impl Kube {
         status["observedGeneration"] = stored["metadata"]["generation"].clone();
         self.set_status(workload, status).await.map(drop)
     }
+}
 
+impl ControlPlane {
     pub(crate) async fn set_agent(&self, agent: Agent) -> Result<()> {
-        let mut daemon_set = workload("DaemonSet", "eks-pod-identity-agent");
+        let (kube, mut daemon_set) =
+            (&self.replicas[0], workload("DaemonSet", "eks-pod-identity-agent"));
         daemon_set["metadata"]["namespace"] = "kube-system".into();
-        let mut status = match agent {
-            Agent::Ready => daemon_set_status(1, 1, 1),
-            Agent::NotReady => daemon_set_status(1, 1, 0),
-            Agent::NoNodes => daemon_set_status(0, 0, 0),
-            Agent::NotInstalled => return self.delete(&daemon_set).await,
+        let pod = &mut daemon_set["spec"]["template"]["spec"];
+        let (wanted, ready) = match agent {
+            Agent::Ready => (1, 1),
+            Agent::NotReady => {
+                pod["containers"][0]["image"] = MISSING_IMAGE.into();
+                (1, 0)
+            }
+            Agent::NoNodes => {
+                pod["nodeSelector"] = json!({"kubernetes.io/os": "none"});
+                (0, 0)
+            }
+            Agent::NotInstalled => return kube.delete(&daemon_set).await,
         };
+        let mut status = daemon_set_status(wanted, wanted, ready);
         status["observedGeneration"] =
-            self.apply(&daemon_set).await?["metadata"]["generation"].clone();
-        self.set_status(&daemon_set, status).await.map(drop)
+            kube.apply(&daemon_set).await?["metadata"]["generation"].clone();
+        if self.controllers == Controllers::Basic {
+            return kube.set_status(&daemon_set, status).await.map(drop);
+        }
+        eventually("the agent's rollout", || async {
+            let now = &kube.read(&daemon_set).await?["status"];
+            let count = |status: &Value, field| status[field].as_u64().unwrap_or(0);
+            let fields = ["observedGeneration", "updatedNumberScheduled", "numberReady"];
+            ensure!(fields.iter().all(|it| count(now, it) == count(&status, it)), "{now}");
+            Ok(())
+        })
+        .await
     }
 }
 

@@ -3,13 +3,12 @@
 use std::net::Ipv4Addr;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::WebhookServer;
 use crate::Scenario;
-use crate::cluster::{Kube, Route, Tunnel};
+use crate::cluster::{Kube, Route, Tunnel, pod, pod_address};
 use crate::support::pki::Ca;
-use crate::support::shared::serial;
 
 /// What the EndpointSlice says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,14 +111,28 @@ impl Backend {
         if readiness == Readiness::OneTerminating {
             endpoints.push(endpoint(self.addresses[1], true, true));
         }
-        let ports: Vec<_> =
-            self.ports.iter().map(|(name, port)| json!({"name": name, "port": port})).collect();
         let slice = json!({
             "apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice",
             "metadata": {"namespace": self.namespace, "name": self.service, "labels": {"kubernetes.io/service-name": self.service}},
-            "addressType": "IPv4", "endpoints": endpoints, "ports": ports,
+            "addressType": "IPv4", "endpoints": endpoints, "ports": self.named_ports(),
         });
         self.kube.apply(&slice).await.map(drop)
+    }
+
+    /// Adds the Pod and the Endpoints without which `services/proxy` reaches nobody.
+    pub async fn add_pod(&self) -> Result<()> {
+        let (mut pod, address) = (pod(&self.service, "default"), self.addresses[0]);
+        pod["metadata"]["namespace"] = self.namespace.as_str().into();
+        self.kube.create(&pod).await?;
+        self.kube.set_status(&pod, json!({"podIP": address, "podIPs": [{"ip": address}]})).await?;
+        let target = json!({"kind": "Pod", "namespace": self.namespace, "name": self.service});
+        let subset = json!({"addresses": [{"ip": address, "targetRef": target}], "ports": self.named_ports()});
+        let endpoints = json!({"apiVersion": "v1", "kind": "Endpoints", "metadata": pod["metadata"], "subsets": [subset]});
+        self.kube.apply(&endpoints).await.map(drop)
+    }
+
+    fn named_ports(&self) -> Value {
+        self.ports.iter().map(|(name, port)| json!({"name": name, "port": port})).collect()
     }
 
     fn targets(&self) -> impl Iterator<Item = String> {
@@ -136,9 +149,4 @@ impl Backend {
             Link::Kubelet => Route::To(self.kubelet.port()),
         }
     }
-}
-
-/// An address in 198.18.0.0/15, which is reserved for testing. It is only a key in the tunnel's table.
-fn pod_address() -> Ipv4Addr {
-    Ipv4Addr::from_bits(Ipv4Addr::new(198, 18, 0, 0).to_bits() + serial() % (1 << 17))
 }

@@ -11,7 +11,7 @@ use crate::cluster::workload;
 /// fails closed and covers Widgets in the scenario's namespace.
 pub struct OperatorBuilder<'a> {
     scenario: &'a Scenario,
-    chart: Chart,
+    pub(super) chart: Chart,
     answer: Answer,
 }
 

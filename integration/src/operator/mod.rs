@@ -5,6 +5,7 @@
 mod backend;
 mod chart;
 mod fault;
+mod kopf;
 mod server;
 
 use anyhow::{Result, ensure};
@@ -15,6 +16,7 @@ pub use self::backend::{Backend, Link, Readiness};
 use self::chart::Chart;
 pub use self::chart::OperatorBuilder;
 pub use self::fault::WebhookFault;
+pub use self::kopf::Kopf;
 pub(crate) use self::server::answer_review;
 pub use self::server::{Answer, Call, MUTATED, WebhookServer, patched};
 use crate::support::pki::Ca;

@@ -25,7 +25,7 @@ pub enum Answer {
     Deny(String),
     /// Adds the [`MUTATED`] annotation. Only a mutating webhook may.
     Mutate,
-    /// Works the `response` out from the call.
+    /// Works the `response` out from the call. Null stands for HTTP 500.
     With(Arc<dyn Fn(&Call) -> Value + Send + Sync>),
 }
 
@@ -110,7 +110,10 @@ fn respond(request: &Request, answer: &Answer, calls: &Shared<Vec<Call>>) -> Res
         Call { path: request.uri().path().to_owned(), kind, request: review["request"].clone() };
     calls.lock().push(call.clone());
     let body = match call.kind.as_str() {
-        "AdmissionReview" => Some(answer_review(&review, answer.response(&call))),
+        "AdmissionReview" => match answer.response(&call) {
+            Value::Null => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+            response => Some(answer_review(&review, response)),
+        },
         "ConversionReview" => Some(answer_review(&review, converted(&call.request))),
         _ if request.method() == Method::GET => discovery(&call.path),
         _ => None,

@@ -23,7 +23,16 @@ pub struct Certificate {
 
 impl Ca {
     pub fn new(name: &str) -> Result<Self> {
+        Self::with_params(name, CertificateParams::default())
+    }
+
+    pub fn expired(name: &str) -> Result<Self> {
         let mut params = CertificateParams::default();
+        params.not_after = rcgen::date_time_ymd(2020, 1, 1);
+        Self::with_params(name, params)
+    }
+
+    fn with_params(name: &str, mut params: CertificateParams) -> Result<Self> {
         params.distinguished_name.push(DnType::CommonName, name);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];

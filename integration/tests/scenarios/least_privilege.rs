@@ -8,15 +8,14 @@ use sandbox::cluster::pod;
 use sandbox::{Identity, Kube, Operator, Result, Scenario, WebhookFault, eventually};
 use serde_json::{Value, json};
 
-use crate::common::{LATE, arrive, late_check, mentions, side_by_side, with_time_to_look};
+use crate::common::{LATE, arrive, late_check, mentions};
 use crate::long_waits::hand_overs;
 use crate::races::{
-    ACCOUNT, IdentityFault, associate, each, explains, identity_race, pod_identity_check,
-    ten_races, webhook_race,
+    ACCOUNT, IdentityFault, associate, each, identity_race, pod_identity_check, webhook_race,
 };
 
 /// Does as an administrator would: applies the RBAC with kubectl, and gives the function's role the IAM policy.
-async fn derived(scenario: &Scenario, properties: &Value) -> Result<()> {
+pub async fn derived(scenario: &Scenario, properties: &Value) -> Result<()> {
     let name = &scenario.namespace;
     let access = scenario.cli(&["access", "-f", "-", "--group", name, "--name", name])?;
     let printed = access.stdin(properties.to_string()).succeed().await?.stdout;
@@ -28,8 +27,6 @@ async fn derived(scenario: &Scenario, properties: &Value) -> Result<()> {
     scenario.act_as(Identity::group(name))
 }
 
-ten_races!(an_operator_check_waits_out, operator_check, derived);
-
 each!(a_webhook_check_waits_out, async |fault| webhook_race(fault, |it| it.webhook_check(), derived).await, {
     fails_open: WebhookFault::FailsOpen,
 });
@@ -39,14 +36,10 @@ each!(a_manifest_check_waits_out, async |fault| webhook_race(fault, |it| it.mani
     fails_open: WebhookFault::FailsOpen,
 });
 
-each!(a_pod_identity_check_waits_out, async |fault| identity_race(fault, derived).await, {
-    no_association: IdentityFault::NoAssociation,
-    wrong_role: IdentityFault::WrongRole,
-    not_propagated: IdentityFault::NotPropagated,
-    half_propagated: IdentityFault::HalfPropagated,
-    irsa_instead: IdentityFault::IrsaInstead,
-    agent_not_ready: IdentityFault::AgentNotReady,
-});
+#[tokio::test]
+async fn a_pod_identity_check_waits_out_a_wrong_role() -> Result<()> {
+    identity_race(IdentityFault::WrongRole, derived).await
+}
 
 fn secret(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"key": "value"}})
@@ -195,73 +188,4 @@ async fn the_derived_iam_policy_covers_hand_overs_and_rollbacks() -> Result<()> 
 
     mentions(gate.opens_with("skipped").await?.summary(), &[LATE])?;
     hand_overs(&gate, 1).await.map(drop)
-}
-
-/// As AmazonEKSAdminViewPolicy: every object may be read, and none written.
-async fn read_only(scenario: &Scenario) -> Result<()> {
-    let name = &scenario.namespace;
-    let rbac = format!(
-        "apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {{name: {name}}}
-rules: [{{apiGroups: ['*'], resources: ['*'], verbs: [get, list, watch]}}]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {{name: {name}}}
-roleRef: {{apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {name}}}
-subjects: [{{apiGroup: rbac.authorization.k8s.io, kind: Group, name: {name}}}]"
-    );
-    scenario.kube.apply_yaml(&rbac).await?;
-    scenario.act_as(Identity::group(name))
-}
-
-#[tokio::test]
-async fn a_read_only_identity_gets_observed_and_the_missing_rule() -> Result<()> {
-    let scenario = Scenario::new("read-only").await?;
-    let operator = scenario.operator("widgets").install().await?;
-    scenario.service_account(ACCOUNT, None).await?;
-    associate(&scenario);
-    read_only(&scenario).await?;
-
-    let rows = [
-        (operator.operator_check(), "widgets"),
-        (operator.webhook_check(), "widgets"),
-        (operator.manifest_check(), "widgets"),
-        (pod_identity_check(&scenario), "pods"),
-    ];
-    side_by_side(rows, async |(check, resource)| {
-        with_time_to_look(async |timeout| {
-            let gate = scenario.gate([check.clone()]).with("Timeout", timeout).with("StableFor", 0);
-            let reply = gate.start()?.opens_with("observed").await?;
-            explains(reply.summary(), "probe-forbidden", &["create", resource, "eks-gate access"])
-        })
-        .await
-    })
-    .await
-}
-
-#[tokio::test]
-async fn a_read_only_identity_still_waits_for_what_it_can_read_and_for_required_proof() -> Result<()>
-{
-    let scenario = Scenario::new("read-only-shut").await?;
-    let working = scenario.operator("widgets").install().await?;
-    let broken = scenario.operator("gadgets").install_broken(WebhookFault::NoEndpoints).await?;
-    read_only(&scenario).await?;
-
-    let rows = [
-        (broken.webhook_check(), false, "no-endpoints"),
-        (working.webhook_check(), true, "probe-forbidden"),
-    ];
-    side_by_side(rows, async |(check, needs_proof, finding)| {
-        with_time_to_look(async |timeout| {
-            let gate = scenario
-                .gate([check.clone()])
-                .with("Timeout", timeout)
-                .with("RequireProof", needs_proof);
-            gate.start()?.fails_with(finding).await.map(drop)
-        })
-        .await
-    })
-    .await
 }

@@ -1,6 +1,7 @@
 //! Every scenario, in one binary so that they share one control plane. Build the programs first:
 //! `cargo build --workspace --all-targets`.
 
+mod access_table;
 mod authentication;
 mod botocore;
 mod cdk;
@@ -12,24 +13,29 @@ mod conformance;
 mod connections;
 mod delete;
 mod demo;
+mod diagnosis;
 mod emulator;
 mod enforcement;
 mod faults;
 mod freshness;
 mod hand_over;
 mod invocation;
+mod kopf;
 mod leaks;
 mod least_privilege;
 mod limits;
 mod load;
 mod long_waits;
+mod numbered_races;
 mod pod_identity;
 mod probe_builder;
 mod proxy;
 mod races;
 mod reaching;
+mod read_only;
 mod reply;
 mod rollback;
+mod slow_webhooks;
 mod staging;
 mod stand_ins;
 mod templates;

@@ -12,13 +12,8 @@ use crate::races::{
 };
 
 each!(waits_until_healed, |fault| identity_race(fault, admin), {
-    no_association: NoAssociation,
     wrong_role: WrongRole,
-    not_propagated: NotPropagated,
-    half_propagated: HalfPropagated,
-    irsa_instead: IrsaInstead,
     agent_not_installed: AgentNotInstalled,
-    agent_not_ready: AgentNotReady,
 });
 
 async fn left_broken((fault, cause, fix): (IdentityFault, &str, &str)) -> Result<()> {

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::ensure;
 use sandbox::cluster::{AuditEvent, pod_env};
-use sandbox::{Agent, Gate, Operator, Reply, Result, Scenario, WebhookFault};
+use sandbox::{Agent, Gate, Operator, Reply, Result, Sandbox, Scenario, WebhookFault};
 use serde_json::{Value, json};
 
 /// Makes a module with one test for each row, which calls `story` with that row's value.
@@ -22,25 +22,6 @@ macro_rules! each {
     };
 }
 pub(crate) use each;
-
-/// Makes a module with one test for each webhook race, under the check that this method of the operator gives.
-macro_rules! ten_races {
-    ($module:ident, $check:ident, $access:expr) => {
-        each!($module, async |fault| webhook_race(fault, |it| it.$check(), $access).await, {
-            no_endpoints: WebhookFault::NoEndpoints,
-            ca_missing: WebhookFault::CaMissing,
-            ca_mismatch: WebhookFault::CaMismatch,
-            not_listening: WebhookFault::NotListening,
-            port_blocked: WebhookFault::PortBlocked,
-            kubelet_port: WebhookFault::KubeletPort,
-            one_replica_refused: WebhookFault::OneReplicaRefused,
-            rollout_unfinished: WebhookFault::RolloutUnfinished,
-            conversion_down: WebhookFault::ConversionDown,
-            fails_open: WebhookFault::FailsOpen,
-        });
-    };
-}
-pub(crate) use ten_races;
 
 /// Sets up who the gate is, given the properties that it is about to get.
 pub trait Access: AsyncFn(&Scenario, &Value) -> Result<()> {}
@@ -187,10 +168,10 @@ impl IdentityFault {
         }
     }
 
-    async fn stage(self) -> Result<Scenario> {
+    pub async fn stage(self) -> Result<Scenario> {
         let name = format!("{self:?}");
         let scenario = if self.agent().is_some() {
-            Scenario::exclusive(&name).await?
+            Sandbox::with_workloads().await?.exclusive_scenario(&name).await?
         } else {
             Scenario::new(&name).await?
         };
@@ -213,7 +194,7 @@ impl IdentityFault {
         Ok(scenario)
     }
 
-    async fn heal(self, scenario: &Scenario) -> Result<()> {
+    pub async fn heal(self, scenario: &Scenario) -> Result<()> {
         match self {
             Self::NoAssociation | Self::WrongRole => associate(scenario),
             Self::NotPropagated | Self::HalfPropagated | Self::IrsaInstead => {

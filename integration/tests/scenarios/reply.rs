@@ -130,3 +130,19 @@ each!(the_put_is_retried_after, retried, {
     a_server_error: Fault::ServerError,
     a_reset: Fault::Reset,
 });
+
+#[tokio::test]
+async fn the_clock_starts_when_the_request_was_sent() -> Result<()> {
+    let scenario = Scenario::new("queued").await?;
+    let queued = |check, seconds| {
+        let gate = scenario.gate([check]).with("ServiceTimeout", 600).with("Timeout", "5m");
+        gate.queued_for(std::time::Duration::from_secs(seconds)).start()
+    };
+
+    // With a clock of its own, it would reply five minutes from now.
+    queued(crate::common::late_check(&scenario), 560)?.fails_with(crate::common::LATE).await?;
+    let reply = queued(ready_check(&scenario), 560)?.opens_with("proven").await?;
+    assert!(reply.data["WaitedSeconds"].as_str().unwrap().parse::<u64>()? >= 559, "{}", reply.body);
+    // No request is this old, so it is a sample that somebody saved.
+    queued(ready_check(&scenario), 86_400)?.opens_with("proven").await.map(drop)
+}

@@ -6,9 +6,16 @@ use sandbox::{Answer, Link, Operator, Result, Scenario, WebhookFault};
 use serde_json::{Value, json};
 
 use super::stage::*;
-use crate::races::{admin, each, explains, only_dry_runs, ten_races, webhook_race};
+use crate::common::side_by_side;
+use crate::races::{admin, each, explains, only_dry_runs, webhook_race};
 
-ten_races!(race, manifest_check, admin);
+#[tokio::test]
+async fn the_ten_webhook_races_are_held() -> Result<()> {
+    side_by_side(WebhookFault::ALL, async |fault| {
+        webhook_race(fault, |it| it.manifest_check(), admin).await
+    })
+    .await
+}
 
 fn settings() -> Value {
     core("ConfigMap", "settings")

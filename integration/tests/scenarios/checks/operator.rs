@@ -9,9 +9,7 @@ use sandbox::{Answer, Link, Operator, Result, Rollout, Scenario, WebhookFault, e
 use serde_json::{Value, json};
 
 use super::stage::*;
-use crate::races::{admin, each, every_replica_answered, ten_races, webhook_race};
-
-ten_races!(race, operator_check, admin);
+use crate::races::{admin, each, every_replica_answered, webhook_race};
 
 fn release_check(scenario: &Scenario, release: Option<&str>) -> Value {
     json!({"Type": "Operator", "Namespace": scenario.namespace, "Release": release})

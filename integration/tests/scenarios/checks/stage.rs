@@ -8,6 +8,8 @@ use sandbox::support::pki::Ca;
 use sandbox::{Gate, Identity, Operator, Result, Scenario, eventually};
 use serde_json::{Value, json};
 
+use crate::common::{mentions, start_confined};
+
 /// Twice the scenarios' `StableFor`, so a gate that was wrongly ready has time to open.
 pub const WATCH: Duration = Duration::from_secs(2);
 
@@ -178,4 +180,74 @@ pub async fn shut_until<T>(
 /// Expects these checks to pass with proof.
 pub async fn proven(scenario: &Scenario, checks: impl IntoIterator<Item = Value>) -> Result<()> {
     scenario.gate(checks).start()?.opens_with("proven").await.map(drop)
+}
+
+pub fn resource_check(scenario: &Scenario, object: &Value) -> Value {
+    json!({
+        "Type": "Resource", "ApiVersion": object["apiVersion"], "Kind": object["kind"],
+        "Namespace": scenario.namespace, "Name": object["metadata"]["name"],
+    })
+}
+
+/// Under least privilege: a gate that runs out of time gives `finding` and these words as its Reason, and one
+/// that does not opens with proof after `heal`. Gives the Reason.
+pub async fn explained_until<T>(
+    scenario: &Scenario,
+    check: Value,
+    (finding, words): (&str, &[&str]),
+    heal: impl AsyncFnOnce() -> Result<T>,
+) -> Result<String> {
+    let patient = start_confined(scenario, scenario.gate([check.clone()])).await?;
+    patient.reports(finding).await?;
+    let reason =
+        scenario.gate([check]).with("Timeout", "8s").start()?.fails_with(finding).await?.reason;
+    mentions(&reason, words)?;
+    ensure!(patient.event.replies()?.is_empty(), "it opened:\n{}", patient.log());
+    heal().await?;
+    patient.opens_with("proven").await?;
+    Ok(reason)
+}
+
+/// Under least privilege: held by `finding`, `observed` only after the grace period, and `proven` after `heal`.
+/// Gives the summary of the one that was observed.
+pub async fn observed_until<T>(
+    scenario: &Scenario,
+    check: Value,
+    finding: &str,
+    heal: impl AsyncFnOnce() -> Result<T>,
+) -> Result<String> {
+    let patient = start_confined(scenario, scenario.gate([check.clone()])).await?;
+    patient.reports(finding).await?;
+    let hurried = scenario.gate([check]).with("Timeout", "20s").start()?;
+    let reply = hurried.opens_with("observed").await?;
+    mentions(reply.summary(), &[&format!("[{finding}]")])?;
+    ensure!(reply.received - hurried.started >= Duration::from_secs(9), "{}", hurried.log());
+    ensure!(patient.event.replies()?.is_empty(), "it opened:\n{}", patient.log());
+    heal().await?;
+    patient.opens_with("proven").await?;
+    Ok(reply.summary().to_owned())
+}
+
+/// Any kind of workload that has a Pod template, with these changes to its Pods' spec.
+pub fn workload_with(kind: &str, name: &str, pod: Value) -> Value {
+    let change = json!({"spec": {"template": {"spec": pod}}});
+    let mut object =
+        with(if kind.ends_with("Job") { job(name) } else { workload(kind, name) }, change);
+    match kind {
+        "ReplicationController" => {
+            (object["apiVersion"], object["spec"]["selector"]) =
+                ("v1".into(), json!({"app": name}));
+        }
+        "CronJob" => {
+            let spec = json!({"schedule": "0 0 1 1 *", "jobTemplate": {"spec": object["spec"]}});
+            (object["kind"], object["spec"]) = (kind.into(), spec);
+        }
+        _ => {}
+    }
+    object
+}
+
+/// The change to a Pod's spec that gives it this image.
+pub fn image(image: &str) -> Value {
+    json!({"containers": [{"name": "app", "image": image}]})
 }

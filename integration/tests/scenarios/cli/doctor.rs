@@ -26,10 +26,12 @@ async fn every_assumption_holds_and_only_dry_runs_are_sent() -> Result<()> {
     let scenario = Scenario::new("doctor").await?;
     scenario.service_account(ACCOUNT, None).await?;
     associate(&scenario);
+    let operator = scenario.operator("widgets").install().await?;
+    operator.backend.add_pod().await?;
 
     let output = doctor(&scenario)?.succeed().await?.stdout;
 
-    assert_eq!(lines_with("holds", &output).len(), 4, "{output}");
+    assert_eq!(lines_with("holds", &output).len(), 5, "{output}");
     only_dry_runs(&scenario)
 }
 

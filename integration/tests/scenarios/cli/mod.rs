@@ -2,6 +2,7 @@
 
 mod doctor;
 mod kubeconfigs;
+mod namespaces;
 mod offline;
 mod profiles;
 mod progress;
