@@ -63,7 +63,7 @@ export const RULES = {
     {"name": "{crd}", "resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
     {"name": "{secret}", "namespace": "{namespace}", "resource": "secrets", "verbs": ["get"]},
     {"resource": "{pods}", "verbs": ["list", "watch"]},
-    {"resource": "events", "verbs": ["list", "watch"]}
+    {"resource": "{events}", "verbs": ["list", "watch"]}
   ],
   "ServiceAccount": [
     {"name": "{Name}", "resource": "serviceaccounts", "verbs": ["get", "list", "watch"]},
