@@ -173,10 +173,22 @@ Resources:
                 Effect: Allow
                 Action: [eks:ListPodIdentityAssociations]
                 Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}
+              - Sid: FindOidcProvider
+                Effect: Allow
+                Action: [iam:GetOpenIDConnectProvider]
+                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:oidc-provider/*
+              - Sid: ReadAddons
+                Effect: Allow
+                Action: [eks:DescribeAddon]
+                Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:addon/${ClusterName}/*/*
               - Sid: ReadAssociations
                 Effect: Allow
                 Action: [eks:DescribePodIdentityAssociation]
                 Resource: !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:podidentityassociation/${ClusterName}/*
+              - Sid: ReadTrust
+                Effect: Allow
+                Action: [iam:GetRole]
+                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
               # END statements
 
   AccessEntry:

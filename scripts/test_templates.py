@@ -68,6 +68,9 @@ class Provider(unittest.TestCase):
                 "eks:DescribePodIdentityAssociation": (
                     f"arn:aws:eks:{scope}:podidentityassociation/prod/*"
                 ),
+                "eks:DescribeAddon": f"arn:aws:eks:{scope}:addon/prod/*/*",
+                "iam:GetRole": "arn:aws:iam::111122223333:role/*",
+                "iam:GetOpenIDConnectProvider": "arn:aws:iam::111122223333:oidc-provider/*",
                 "cloudformation:DescribeStacks": f"arn:aws:cloudformation:{scope}:stack/*",
                 "lambda:InvokeFunction": (
                     f"arn:aws:lambda:{scope}:function:{resources['Function']['FunctionName']}"

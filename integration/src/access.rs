@@ -26,6 +26,14 @@ impl Scenario {
         self.grant_access(printed["Kubernetes"].as_array().context("it printed no RBAC")?).await
     }
 
+    /// Leaves the function's role with the IAM that `eks-gate access` prints for these properties.
+    pub async fn grant_printed_iam(&self, properties: &Value) -> Result<()> {
+        let access = self.cli(&["access", "-f", "-", "-o", "json", "--offline"])?;
+        let mut printed = access.stdin(properties.to_string()).succeed().await?.json()?;
+        self.aws.set_policy(&self.aws.function_role(), printed["Iam"].take());
+        Ok(())
+    }
+
     /// As AmazonEKSAdminViewPolicy, the provider stack's default: every object may be read, and none written.
     pub async fn grant_read_only_access(&self) -> Result<()> {
         let (name, rbac) = (&self.namespace, "rbac.authorization.k8s.io");
@@ -49,6 +57,9 @@ impl Scenario {
         // A gate that met a refusal first would take it for a missing rule.
         let role = documents.iter().find(|document| document["kind"] == "ClusterRole");
         let rule = &role.context("there is no ClusterRole")?["rules"][0];
+        if rule.is_null() {
+            return self.act_as(Identity::group(&self.namespace));
+        }
         let request = json!({
             "group": rule["apiGroups"][0], "resource": rule["resources"][0],
             "name": rule["resourceNames"][0], "verb": rule["verbs"][0],

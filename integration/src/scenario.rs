@@ -112,11 +112,12 @@ impl Scenario {
         eventually("the default ServiceAccount", || self.kube.get(&account)).await.map(drop)
     }
 
-    /// Makes or changes a ServiceAccount, with the IRSA annotation if given a role.
+    /// Makes or changes a ServiceAccount, with the IRSA annotation if given a role, which then trusts it.
     pub async fn service_account(&self, name: &str, irsa_role: Option<&str>) -> Result<Value> {
         let mut account =
             json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}});
         if let Some(role) = irsa_role {
+            self.aws.trust(role, self.aws.irsa_trust(&self.namespace, name));
             account["metadata"]["annotations"] = json!({"eks.amazonaws.com/role-arn": role});
         }
         self.kube.apply(&account).await

@@ -17,10 +17,14 @@ locals {
     # AWS's managed policy covers it.
     network = []
   }
+  prefixes = {
+    eks = local.arn_of.eks
+    iam = "arn:${local.partition}:iam::${data.aws_caller_identity.current.account_id}"
+  }
   statements = [for it in local.access.permissions : {
     Sid      = it.sid
     Action   = it.actions
-    Resource = it.on == "eks" ? ["${local.arn_of.eks}:${replace(it.path, "{cluster}", var.cluster_name)}"] : local.arns[it.on]
+    Resource = can(it.path) ? ["${local.prefixes[it.on]}:${replace(it.path, "{cluster}", var.cluster_name)}"] : local.arns[it.on]
   }]
 }
 

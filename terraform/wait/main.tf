@@ -6,10 +6,15 @@ locals {
       ServiceAccount = association.service_account
       RoleArn        = association.role_arn
     }],
-    [for release in var.helm_releases : {
-      Type      = "Operator"
-      Namespace = release.namespace
-      Release   = release.name
+    # `Applied` is left out unless it is asked for, since an older function would refuse it.
+    [for release in var.helm_releases : merge(
+      { Type = "Operator", Namespace = release.namespace, Release = release.name },
+      var.releases_applied ? { Applied = true } : {},
+    )],
+    [for addon in var.addons : {
+      Type    = "Addon"
+      Name    = addon.addon_name
+      Version = addon.addon_version
     }],
     # A list would make Terraform convert every check to one type; a tuple keeps each as written.
     [for check in var.checks : check],
@@ -43,7 +48,7 @@ resource "aws_lambda_invocation" "gate" {
   lifecycle {
     precondition {
       condition     = length(local.checks) > 0
-      error_message = "There is nothing to wait for. Set pod_identity_associations, helm_releases or checks."
+      error_message = "There is nothing to wait for. Set pod_identity_associations, helm_releases, addons or checks."
     }
   }
 }

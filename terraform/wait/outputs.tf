@@ -17,3 +17,8 @@ output "checks" {
   description = "The state, evidence and detail of each check."
   value       = local.report.Checks
 }
+
+output "outputs" {
+  description = "The values that the Outputs of Resource checks found, by name."
+  value       = tomap(try(local.report.Outputs, {}))
+}

@@ -33,6 +33,23 @@ variable "helm_releases" {
   nullable = false
 }
 
+variable "releases_applied" {
+  description = "The helm_releases are applied in full, so a workload that is not there is not waited for. It needs a function that knows Applied."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "addons" {
+  description = "aws_eks_addon resources. Each must be ACTIVE at its version, with no health issue."
+  type = list(object({
+    addon_name    = string
+    addon_version = optional(string)
+  }))
+  default  = []
+  nullable = false
+}
+
 variable "checks" {
   description = "Further checks, such as [{ type = \"Crd\", name = \"certificates.cert-manager.io\" }]."
   type        = any

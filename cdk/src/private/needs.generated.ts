@@ -2,10 +2,35 @@
 
 // prettier-ignore
 export const RULES = {
+  "Addon": [],
+  "Cluster": [
+    {"resource": "mutatingwebhookconfigurations.admissionregistration.k8s.io", "verbs": ["list", "watch"]},
+    {"resource": "validatingwebhookconfigurations.admissionregistration.k8s.io", "verbs": ["list", "watch"]},
+    {"resource": "endpointslices.discovery.k8s.io", "verbs": ["list", "watch"]},
+    {"resource": "deployments.apps", "verbs": ["list", "watch"]},
+    {"resource": "statefulsets.apps", "verbs": ["list", "watch"]},
+    {"resource": "daemonsets.apps", "verbs": ["list", "watch"]},
+    {"resource": "pods", "verbs": ["list", "watch"]},
+    {"resource": "events", "verbs": ["list", "watch"]},
+    {"resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
+    {"resource": "apiservices.apiregistration.k8s.io", "verbs": ["get", "list", "watch"]},
+    {"resource": "namespaces", "verbs": ["get", "list", "watch"]},
+    {"resource": "services", "verbs": ["get", "list", "watch"]},
+    {"url": "/metrics", "verbs": ["get"]},
+    {"url": "/metrics/slis", "verbs": ["get"]},
+    {"resource": "{ProbeHints}", "verbs": ["create"]}
+  ],
   "Crd": [
     {"name": "{Name}", "resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
     {"resource": "{Name}", "verbs": ["list"]},
     {"url": "/metrics/slis", "verbs": ["get"]}
+  ],
+  "Healthy": [
+    {"name": "{name}", "resource": "{resource}", "verbs": ["get", "list", "watch"]},
+    {"name": "{crd}", "resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
+    {"resource": "{storageclasses}", "verbs": ["get", "list", "watch"]},
+    {"resource": "{pods}", "verbs": ["list", "watch"]},
+    {"resource": "events", "verbs": ["list", "watch"]}
   ],
   "Irsa": [
     {"name": "{ServiceAccount}", "resource": "serviceaccounts", "verbs": ["get", "list", "watch"]},
@@ -46,7 +71,8 @@ export const RULES = {
     {"resource": "services", "verbs": ["get", "list", "watch"]},
     {"url": "/metrics", "verbs": ["get"]},
     {"url": "/metrics/slis", "verbs": ["get"]},
-    {"resource": "{ProbeResources}", "verbs": ["create"]}
+    {"resource": "{ProbeResources}", "verbs": ["create"]},
+    {"resource": "{ProbeHints}", "verbs": ["create"]}
   ],
   "PodIdentity": [
     {"resource": "pods", "verbs": ["create"]},
@@ -84,7 +110,8 @@ export const RULES = {
     {"resource": "services", "verbs": ["get", "list", "watch"]},
     {"url": "/metrics", "verbs": ["get"]},
     {"url": "/metrics/slis", "verbs": ["get"]},
-    {"resource": "{ProbeResources}", "verbs": ["create"]}
+    {"resource": "{ProbeResources}", "verbs": ["create"]},
+    {"resource": "{ProbeHints}", "verbs": ["create"]}
   ]
 } as const;
 
@@ -223,10 +250,31 @@ export const PERMISSIONS = [
     "sid": "FindAssociations"
   },
   {
+    "actions": ["iam:GetOpenIDConnectProvider"],
+    "on": "iam",
+    "path": "oidc-provider/*",
+    "purpose": "Whether an `Irsa` check's OIDC provider exists; optional",
+    "sid": "FindOidcProvider"
+  },
+  {
+    "actions": ["eks:DescribeAddon"],
+    "on": "eks",
+    "path": "addon/{cluster}/*/*",
+    "purpose": "An `Addon` check's status and health",
+    "sid": "ReadAddons"
+  },
+  {
     "actions": ["eks:DescribePodIdentityAssociation"],
     "on": "eks",
     "path": "podidentityassociation/{cluster}/*",
     "purpose": "That association's role",
     "sid": "ReadAssociations"
+  },
+  {
+    "actions": ["iam:GetRole"],
+    "on": "iam",
+    "path": "role/*",
+    "purpose": "Whether the role of an identity check trusts the Pod; optional",
+    "sid": "ReadTrust"
   }
 ] as const;

@@ -165,6 +165,7 @@ fn template_statements() -> String {
     let statement = |Permission { sid, actions, on, .. }| {
         let resource = match on {
             Arn::Eks(path) => arn("eks", &path.replace("{cluster}", "${ClusterName}")),
+            Arn::Iam(path) => arn("iam", path).replace("${AWS::Region}", ""),
             Arn::Stacks => arn("cloudformation", "stack/*"),
             Arn::Function => arn("lambda", "function:${AWS::StackName}"),
             Arn::Roles => r#"!Split [",", !Ref AssumableRoleArns]"#.to_owned(),
@@ -209,7 +210,7 @@ fn rules_table() -> String {
 fn actions_table() -> String {
     let row = |Permission { actions, on, purpose, .. }| {
         let on = match on {
-            Arn::Eks(path) => &format!("`{path}`"),
+            Arn::Eks(path) | Arn::Iam(path) => &format!("`{path}`"),
             Arn::Stacks => "The stacks that use the gate",
             Arn::Function => "The function itself",
             Arn::Roles => "The roles listed at deployment; none by default",

@@ -75,6 +75,7 @@ pub fn policies(plans: &[Plan], grants: &Grants, function: &str) -> Policies {
         for permission in ALWAYS.iter().chain(&grants.aws) {
             let resource = match (permission.on, role) {
                 (Arn::Eks(path), _) => format!("{prefix}:{}", path.replace("{cluster}", name)),
+                (Arn::Iam(path), _) => format!("arn:*:iam::{account}:{path}"),
                 (Arn::Stacks, _) => "arn:*:cloudformation:*:*:stack/*/*".to_owned(),
                 (Arn::Function, _) => format!("arn:*:lambda:*:*:function:{function}"),
                 (Arn::Roles, Some(role)) => role.to_string(),
@@ -82,7 +83,9 @@ pub fn policies(plans: &[Plan], grants: &Grants, function: &str) -> Policies {
                 (Arn::Roles, None) | (Arn::Logs | Arn::Network, _) => continue,
             };
             let statements = match (permission.on, role) {
-                (Arn::Eks(_), Some(role)) => assumed.entry(role.to_string()).or_default(),
+                (Arn::Eks(_) | Arn::Iam(_), Some(role)) => {
+                    assumed.entry(role.to_string()).or_default()
+                }
                 _ => &mut own,
             };
             statements.extend(permission.actions.iter().map(|action| allow(action, &resource)));

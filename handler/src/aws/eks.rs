@@ -10,12 +10,13 @@ use aws_sdk_eks::config::IdentityCache;
 use aws_sdk_eks::types::Cluster;
 use tokio::time::Instant;
 
-use super::identity::Identity;
-use super::identity::Role;
+use super::iam::Iam;
+use super::identity::{Identity, Role};
 use super::own::Aws;
 use super::pacer::Pacer;
 use super::{fault, token};
 use crate::model::{Cause, Finding, explain};
+use crate::rules::addon::Addon;
 use crate::rules::eks::{Association, Description};
 use crate::timing::Latest;
 
@@ -28,7 +29,9 @@ pub struct Eks {
     name: String,
     region: Region,
     config: aws_sdk_eks::config::Builder,
-    pub identity: Identity,
+    pub identity: Rc<Identity>,
+    /// That of the cluster's account.
+    pub iam: Iam,
     pacer: Pacer,
     namespaces: RefCell<HashMap<String, Rc<Latest<Ids>>>>,
 }
@@ -38,12 +41,14 @@ impl Eks {
     pub fn new(aws: &Aws, name: &str, region: Option<&str>, role: Option<Role>) -> Option<Self> {
         let region = region.map(|name| Region::new(name.to_owned()));
         let region = region.or_else(|| aws.config.region().cloned())?;
+        let identity = Rc::new(Identity::new(aws.clone(), role, region.clone()));
         Some(Self {
             name: name.to_owned(),
             config: aws_sdk_eks::config::Builder::from(&aws.config)
                 .region(region.clone())
                 .identity_cache(IdentityCache::no_cache()),
-            identity: Identity::new(aws.clone(), role, region.clone()),
+            iam: Iam::new(aws, region.clone(), Rc::clone(&identity)),
+            identity,
             region,
             pacer: Pacer::default(),
             namespaces: RefCell::default(),
@@ -92,6 +97,30 @@ impl Eks {
         }
     }
 
+    pub async fn addon(&self, name: &str) -> Result<Option<Addon>, Finding> {
+        let describe = self.client().await?.describe_addon();
+        let describe = describe.cluster_name(&self.name).addon_name(name);
+        let found = match self.pacer.call(|| describe.clone().send()).await {
+            Ok(answer) => answer.addon,
+            Err(error) if fault::is_not_found(&error) => None,
+            Err(error) => return Err(fault::of("eks:DescribeAddon", &error)),
+        };
+        Ok(found.map(|found| {
+            let issues = found.health.and_then(|health| health.issues).into_iter().flatten();
+            let issues = issues.map(|it| {
+                (
+                    it.code.map(|code| code.to_string()).unwrap_or_default(),
+                    it.message.unwrap_or_default(),
+                )
+            });
+            Addon {
+                status: found.status.map(|status| status.to_string()).unwrap_or_default(),
+                version: found.addon_version.unwrap_or_default(),
+                issues: issues.collect(),
+            }
+        }))
+    }
+
     async fn list_associations(&self, namespace: &str) -> Result<Ids, Finding> {
         let list = self.client().await?.list_pod_identity_associations();
         let (list, mut ids, mut token) =
@@ -115,13 +144,7 @@ impl Eks {
         let describe = describe.cluster_name(&self.name).association_id(id);
         let found = match self.pacer.call(|| describe.clone().send()).await {
             Ok(answer) => answer.association,
-            Err(error)
-                if error
-                    .as_service_error()
-                    .is_some_and(|e| e.is_resource_not_found_exception()) =>
-            {
-                None
-            }
+            Err(error) if fault::is_not_found(&error) => None,
             Err(error) => return Err(fault::of("eks:DescribePodIdentityAssociation", &error)),
         };
         Ok(found.map(|found| Association {
@@ -133,6 +156,7 @@ impl Eks {
                 .zip(found.created_at)
                 .is_some_and(|(last, first)| last > first),
             role: found.role_arn.unwrap_or_default(),
+            tags_session: found.disable_session_tags != Some(true),
             target_role: found.target_role_arn,
         }))
     }
@@ -161,6 +185,7 @@ fn description(name: &str, cluster: Cluster) -> Description {
         security_group: (network.and_then(|network| network.cluster_security_group_id()))
             .unwrap_or("of the cluster")
             .to_owned(),
+        issuer: cluster.identity().and_then(|it| it.oidc()?.issuer()).map(str::to_owned),
         certificate_authority: cluster.certificate_authority.and_then(|authority| authority.data),
         endpoint: cluster.endpoint,
     }

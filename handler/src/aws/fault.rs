@@ -35,6 +35,11 @@ where
     }
 }
 
+/// The service itself says that there is no such thing. A proxy's bare 404 does not.
+pub fn is_not_found<E: ProvideErrorMetadata>(error: &SdkError<E, HttpResponse>) -> bool {
+    matches!(error.code(), Some("ResourceNotFoundException" | "NoSuchEntity"))
+}
+
 /// Whether the service said no, or the request never left.
 pub fn is_refusal<E>(error: &SdkError<E, HttpResponse>) -> bool {
     match error {

@@ -1,7 +1,8 @@
-//! EKS, STS, CloudFormation, Lambda and the reply URL. It decides nothing.
+//! EKS, IAM, STS, CloudFormation, Lambda and the reply URL. It decides nothing.
 
 mod eks;
 mod fault;
+mod iam;
 mod identity;
 mod own;
 mod pacer;

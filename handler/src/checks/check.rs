@@ -42,6 +42,11 @@ pub trait Check {
         Vec::new()
     }
 
+    /// The names of the values that it returns.
+    fn outputs(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
     /// The default for `StableFor`.
     fn hold(&self) -> Duration {
         HOLD

@@ -8,10 +8,11 @@ use super::check::{Check, IDENTITY_HOLD};
 use crate::input::names::{Label, RoleArn, Subdomain};
 use crate::kube::Reader;
 use crate::model::{Cause, Evaluation, Finding, Proof};
-use crate::requirements::{Context, Identity, Injected};
-use crate::rules::grants::{CREATE, Grants, Need, READ, SERVER_IDENTITY};
+use crate::requirements::{Caller, Context, Identity, Injected, Trusted};
+use crate::rules::grants::{Arn, CREATE, Grants, Need, Permission, READ, ROLES, SERVER_IDENTITY};
 
-/// The account carries the role annotation, and every API server gives a new Pod that very role.
+/// The account carries the role annotation, that role does not refuse it, and every API server
+/// gives a new Pod that very role.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct Irsa {
@@ -24,7 +25,8 @@ pub struct Irsa {
 }
 
 impl Irsa {
-    async fn annotated_role(&self, reader: &Reader) -> Result<String, Finding> {
+    /// With the audience of the account's tokens.
+    async fn annotated_role(&self, reader: &Reader) -> Result<(String, String), Finding> {
         let name = format!("ServiceAccount {}/{}", self.namespace, self.service_account);
         let Some(account) = reader.account(&self.namespace, &self.service_account).await? else {
             return Err(Finding::new(Cause::AccountMissing, format!("{name} does not exist")));
@@ -36,7 +38,7 @@ impl Irsa {
             (Some(role), Some(wanted)) if role != wanted => {
                 Err(Finding::new(Cause::WrongRole, format!("{name} names {role}, not {wanted}")))
             }
-            (Some(role), _) => Ok(role.to_owned()),
+            (Some(role), _) => Ok((role.to_owned(), account.audience.clone())),
         }
     }
 }
@@ -48,10 +50,17 @@ impl Check for Irsa {
 
     fn expand<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, Evaluation> {
         Box::pin(async move {
+            let (role, audience) = self.annotated_role(context.reader()).await?;
+            let subject =
+                format!("system:serviceaccount:{}:{}", self.namespace, self.service_account);
+            context.require(Trusted {
+                role: role.clone(),
+                caller: Caller::Irsa { subject, audience },
+            });
             context.require(Injected {
                 namespace: self.namespace.to_string(),
                 account: self.service_account.to_string(),
-                identity: Identity::Irsa { role: self.annotated_role(context.reader()).await? },
+                identity: Identity::Irsa { role },
             });
             Ok(Proof::default())
         })
@@ -62,6 +71,13 @@ impl Check for Irsa {
             Need::Named(READ, "serviceaccounts", "{ServiceAccount}"),
             Need::All(CREATE, "pods"),
             SERVER_IDENTITY,
+            ROLES,
+            Need::Aws(Permission {
+                sid: "FindOidcProvider",
+                actions: &["iam:GetOpenIDConnectProvider"],
+                on: Arn::Iam("oidc-provider/*"),
+                purpose: "Whether an `Irsa` check's OIDC provider exists; optional",
+            }),
         ]
     }
 

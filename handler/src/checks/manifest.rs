@@ -2,9 +2,10 @@ use std::rc::Rc;
 
 use futures::future::LocalBoxFuture;
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 use super::check::Check;
+use crate::input::cel::Expression;
 use crate::input::manifest::Objects;
 use crate::input::names::Label;
 use crate::model::{Evaluation, Proof, count};
@@ -19,31 +20,26 @@ use crate::rules::template;
 #[serde(rename_all = "PascalCase")]
 pub struct Manifest {
     /// The objects, as YAML or JSON text: at most 1 MB and 1,000 objects.
-    #[serde(deserialize_with = "shared")]
+    #[serde(deserialize_with = "Objects::shared")]
     manifest: Rc<Objects>,
     /// The namespace of objects that name none. Without it, `default`, or in the CLI that of the
     /// kubeconfig's context.
     namespace: Option<Label>,
-}
-
-fn shared<'de, D: Deserializer<'de>>(from: D) -> Result<Rc<Objects>, D::Error> {
-    Objects::deserialize(from).map(Rc::new)
+    /// CEL that must be true of each object as it is admitted, and for a workload of its Pod, such
+    /// as `spec.containers.exists(c, c.name == 'proxy')`.
+    expect: Option<Expression>,
 }
 
 impl Manifest {
     fn placed(&self, default_namespace: &str) -> requirements::Manifest {
         let namespace = self.namespace.as_deref().unwrap_or(default_namespace);
-        requirements::Manifest::new(Rc::clone(&self.manifest), namespace)
+        requirements::Manifest::new(Rc::clone(&self.manifest), namespace, self.expect.clone())
     }
 }
 
 impl Check for Manifest {
     fn label(&self) -> String {
-        match &self.manifest.0[..] {
-            [] => "Manifest".to_owned(),
-            [only] => format!("Manifest {only}"),
-            [first, rest @ ..] => format!("Manifest {first} and {} more", rest.len()),
-        }
+        format!("Manifest {}", self.manifest)
     }
 
     fn expand<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, Evaluation> {
@@ -75,10 +71,7 @@ impl Check for Manifest {
         grants.fill(&needs, &[]);
         let manifest = self.placed("default");
         for object in manifest.objects() {
-            let resources = match manifest.defined_here(object) {
-                Some(served) => vec![served.resource],
-                None => grants.resources_of(&object.api_version, &object.kind),
-            };
+            let resources = manifest.resources_of(object, grants);
             let pods = template::place_of_template(object.group(), &object.kind).map(|_| "pods");
             for resource in resources.iter().filter(|resource| !resource.is_withheld()) {
                 let (resource, name) = (resource.to_string(), object.name.as_deref());

@@ -2,13 +2,16 @@
 //!
 //! A field's doc comment is its entry in the JSON Schema and in docs/reference.md.
 
+mod addon;
 mod check;
+mod cluster;
 mod crd;
+mod healthy;
 mod irsa;
 mod manifest;
 mod operator;
 mod pod_identity;
-mod probe_resources;
+mod probes;
 mod resource;
 mod service_account;
 mod webhook;
@@ -18,6 +21,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::check::Check;
+pub use self::cluster::{Cluster, Extensions};
 
 pub const KINDS: &[Kind] = &[
     Kind::of::<webhook::Webhook>("Webhook"),
@@ -28,6 +32,9 @@ pub const KINDS: &[Kind] = &[
     Kind::of::<service_account::ServiceAccount>("ServiceAccount"),
     Kind::of::<crd::Crd>("Crd"),
     Kind::of::<resource::Resource>("Resource"),
+    Kind::of::<healthy::Healthy>("Healthy"),
+    Kind::of::<addon::Addon>("Addon"),
+    Kind::of::<Cluster>("Cluster"),
 ];
 
 /// A value of `Type`, with the means to describe and to read its fields.

@@ -6,12 +6,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::check::Check;
-use super::probe_resources::ProbeResources;
-use crate::input::names::{Label, Release};
+use super::probes::Probes;
+use crate::input::names::{Label, Release, ResourceName};
 use crate::kube::Reader;
 use crate::model::{Cause, Evaluation, Finding, GracePeriod, Proof, Unproven, count};
 use crate::probe::Route;
-use crate::requirements::{ApiServiceReady, Context, Rollout, Served, Unfinished};
+use crate::requirements::{
+    ApiServiceReady, Context, Rollout, Served, Unfinished, require_webhooks,
+};
 use crate::rules::admission::{self, ServicePort};
 use crate::rules::aggregation::ApiService;
 use crate::rules::crd::Definition;
@@ -38,7 +40,12 @@ pub struct Operator {
     /// What to probe with, such as `secretstores.external-secrets.io`. Without it, any kind that
     /// the webhooks cover.
     #[serde(default)]
-    probe_resources: ProbeResources,
+    probe_resources: Vec<ResourceName>,
+    /// What to try first, spelled as in `ProbeResources`. One that is not served is passed over.
+    #[serde(default)]
+    probe_hints: Vec<ResourceName>,
+    /// The release has been applied in full, so a workload that is not there is not waited for.
+    applied: Option<bool>,
 }
 
 #[derive(Default, Deserialize, JsonSchema, PartialEq)]
@@ -58,6 +65,10 @@ struct Installation {
 }
 
 impl Operator {
+    fn probes(&self) -> Probes<'_> {
+        Probes { resources: &self.probe_resources, hints: &self.probe_hints }
+    }
+
     fn includes(&self, release: &labels::Release) -> bool {
         self.release.as_deref().is_none_or(|wanted| release.name.as_deref() == Some(wanted))
     }
@@ -162,24 +173,24 @@ impl Operator {
     fn without_proof(&self, installed: &Installation) -> Unproven {
         let (Installation { workloads, services, definitions, .. }, subject) =
             (installed, self.subject());
+        let to_arrive =
+            if self.applied == Some(true) { GracePeriod::None } else { GracePeriod::Full };
         if workloads.is_empty() && services.is_empty() && definitions.is_empty() {
             let seen = format!("{subject} owns no workload, Service or CRD");
-            return Finding::new(Cause::NoWorkload, seen).tolerated(GracePeriod::Full);
+            return Finding::new(Cause::NoWorkload, seen).tolerated(to_arrive);
         }
         if workloads.is_empty() && self.workloads == Workloads::All {
             let seen =
                 format!("{subject} has {}, and no workload", count(definitions.len(), "CRD"));
             let fix = "For a chart that holds only CRDs, a Crd check need not wait for one";
-            return Finding::new(Cause::NoWorkload, seen)
-                .with_fix(fix)
-                .tolerated(GracePeriod::Full);
+            return Finding::new(Cause::NoWorkload, seen).with_fix(fix).tolerated(to_arrive);
         }
         if !workloads.is_empty()
             && self.release.is_none()
             && workloads.iter().all(|it| it.is_run_by_eks())
         {
             let seen = format!("{subject} has no workload but those of EKS itself");
-            return Finding::new(Cause::NoWorkload, seen).tolerated(GracePeriod::Full);
+            return Finding::new(Cause::NoWorkload, seen).tolerated(to_arrive);
         }
         let workloads = count(workloads.len(), "workload");
         let seen = format!("{subject} has {workloads}, and no webhook or APIService to exercise");
@@ -204,12 +215,16 @@ impl Check for Operator {
 
     fn expand<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, Evaluation> {
         Box::pin(async move {
-            let installed = self.find(context.reader()).await?;
+            let mut installed = self.find(context.reader()).await?;
             self.has_arrived(&installed)?;
+            if self.applied == Some(true) && self.holds_only_crds(&installed) {
+                installed.routes.clear();
+            }
 
-            self.probe_resources.are_served(context.reader()).await?;
+            self.probes().are_served(context.reader()).await?;
+            let options = self.probes().options(context.reader(), &installed.routes).await?;
             context.optional_if(self.holds_only_crds(&installed), || {
-                self.probe_resources.require(context, installed.routes.clone());
+                require_webhooks(context, installed.routes.clone(), &options);
             });
             for registered in &installed.api_services {
                 context.require(ApiServiceReady(Rc::clone(registered)));
@@ -234,11 +249,11 @@ impl Check for Operator {
     }
 
     fn needs() -> Vec<Need> {
-        ProbeResources::needs()
+        Probes::needs()
     }
 
     fn access(&self, grants: &mut Grants) {
-        self.probe_resources.access(&Self::needs(), grants);
+        self.probes().access(&Self::needs(), grants);
     }
 
     fn discover_access<'a>(
@@ -247,13 +262,11 @@ impl Check for Operator {
         grants: &'a mut Grants,
     ) -> LocalBoxFuture<'a, Result<(), Finding>> {
         Box::pin(async move {
-            self.probe_resources
-                .discover_access(reader, &self.find(reader).await?.routes, grants)
-                .await
+            self.probes().discover_access(reader, &self.find(reader).await?.routes, grants).await
         })
     }
 
     fn problems(&self) -> Vec<String> {
-        self.probe_resources.problems()
+        self.probes().problems()
     }
 }

@@ -9,11 +9,11 @@ use crate::input::names::{Label, RoleArn, Subdomain};
 use crate::model::{Evaluation, Proof};
 use crate::requirements::{AGENTS, Associated, Context};
 use crate::rules::grants::{
-    Arn, CREATE, EVENTS, Grants, Need, PODS, Permission, READ, SERVER_IDENTITY,
+    Arn, CREATE, EVENTS, Grants, Need, PODS, Permission, READ, ROLES, SERVER_IDENTITY,
 };
 
-/// The association exists, the agent runs, and every API server gives a new Pod of the account its
-/// credentials.
+/// The association exists, its role does not refuse Pod Identity, the agent runs, and every API
+/// server gives a new Pod of the account its credentials.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct PodIdentity {
@@ -55,6 +55,7 @@ impl Check for PodIdentity {
                 on: Arn::Eks("podidentityassociation/{cluster}/*"),
                 purpose: "That association's role",
             }),
+            ROLES,
             Need::All(CREATE, "pods"),
             SERVER_IDENTITY,
             PODS,

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use futures::future::LocalBoxFuture;
@@ -5,18 +6,19 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::check::Check;
+use crate::input::cel::Expression;
 use crate::input::jsonpath::JsonPath;
-use crate::input::names::{ApiVersion, Kind, Label, LabelQuery, ObjectName};
+use crate::input::names::{ApiVersion, Kind, Label, LabelQuery, ObjectName, OutputName};
 use crate::input::{quote, written_as_text};
-use crate::kube::{Reader, Selection};
-use crate::model::{Cause, Evaluation, Finding, Proof};
-use crate::requirements::{Context, Passes, Test};
+use crate::kube::Selection;
+use crate::model::{Evaluation, Proof};
+use crate::requirements::{Context, Criteria, Passes, Test};
 use crate::rules::grants::{CRDS, Grants, Need, READ, WATCH};
-use crate::rules::kinds::Served;
-use crate::rules::template;
+use crate::rules::{secrets, template};
 
-/// Any object passes a test, for its current generation. Give `Name` or `Selector`, and at most one
-/// of `Condition`, `JsonPath` and `Absent`; with none, the kind's own rule applies.
+/// Any object passes a test, for its current generation. Give one of `Name`, `Selector` and `All`,
+/// and at most one of `Condition`, `JsonPath`, `Expression` and `Absent`; with none, the kind's own
+/// rule applies.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct Resource {
@@ -25,20 +27,36 @@ pub struct Resource {
     /// Such as `Deployment`.
     kind: Kind,
     /// Without it, `Name` is looked for in `default`, or in the CLI in the namespace of the
-    /// kubeconfig's context, and `Selector` everywhere.
+    /// kubeconfig's context, and `Selector` and `All` everywhere.
     namespace: Option<Label>,
     /// The object's name.
     name: Option<ObjectName>,
     /// A label selector as kubectl takes it. There must be a match, and every match must pass.
     selector: Option<LabelQuery>,
+    /// Every object of the kind. There must be one, unless `Absent` is set.
+    all: Option<bool>,
+    /// CEL. Only the objects of which it is true are matches.
+    r#where: Option<Expression>,
+    /// At least this many matches must pass. The others may be in any state.
+    #[schemars(range(min = 1))]
+    min_count: Option<u32>,
     /// A status condition, such as `Available` or `Ready=False`.
     condition: Option<Condition>,
     /// A path in kubectl's dialect. Without `Value`, it must find something other than `false`.
     json_path: Option<JsonPath>,
     /// What everything that `JsonPath` finds must equal. An empty string is taken literally.
     value: Option<String>,
+    /// CEL that must be true, such as `status.phase == 'Running'`.
+    expression: Option<Expression>,
     /// Wait until there is no such object.
     absent: Option<bool>,
+    /// CEL for a state that never heals. When it is true, the gate fails at once.
+    fail_when: Option<Expression>,
+    /// Names, each with a JSONPath that must find something. The gate returns what they find. It
+    /// needs `Name`.
+    #[serde(default)]
+    #[schemars(extend("format" = "eks-gate-map"))]
+    outputs: BTreeMap<OutputName, JsonPath>,
 }
 
 struct Condition {
@@ -77,65 +95,76 @@ impl Resource {
         self.absent == Some(true)
     }
 
-    fn uses_own_rule(&self) -> bool {
-        self.condition.is_none() && self.json_path.is_none() && !self.wants_absence()
+    fn tests_given(&self) -> usize {
+        let (condition, path) = (self.condition.is_some(), self.json_path.is_some());
+        how_many([condition, path, self.expression.is_some(), self.wants_absence()])
     }
 
-    fn test(&self) -> Test {
-        match (&self.condition, &self.json_path) {
-            (Some(Condition { name, status }), _) => {
+    fn criteria(&self) -> Criteria {
+        let test = match (&self.condition, &self.json_path, &self.expression) {
+            (Some(Condition { name, status }), ..) => {
                 Test::Condition { name: name.clone(), status: status.clone() }
             }
-            (_, Some(path)) => Test::Value { path: path.clone(), wanted: self.value.clone() },
+            (_, Some(path), _) => Test::Value { path: path.clone(), wanted: self.value.clone() },
+            (.., Some(expression)) => Test::Expression(expression.clone()),
             _ if self.wants_absence() => Test::Absent,
             _ => Test::Ready,
-        }
+        };
+        let outputs = self.outputs.iter().map(|(name, path)| (name.to_string(), path.clone()));
+        let (filter, fail_when) = (self.r#where.clone(), self.fail_when.clone());
+        Criteria { test, filter, fail_when, outputs: outputs.collect() }
+    }
+
+    /// The fields that would read what a Secret holds.
+    fn reaching_into_secret(&self) -> impl Iterator<Item = String> {
+        let expressions = [
+            ("Expression", &self.expression),
+            ("FailWhen", &self.fail_when),
+            ("Where", &self.r#where),
+        ];
+        let expressions = expressions.into_iter().filter(|(_, expression)| {
+            expression.as_ref().is_some_and(|it| !it.paths().all(secrets::is_readable))
+        });
+        let outputs =
+            self.outputs.iter().filter(|(_, it)| !secrets::is_readable(&it.leading_fields()));
+        (expressions.map(|(field, _)| field.to_owned()))
+            .chain(outputs.map(|(name, _)| format!("Outputs.{name}")))
     }
 }
 
-/// A CRD may give its objects a status without the subresource that discovery shows.
-async fn declares_status(reader: &Reader, served: &Served) -> Result<bool, Finding> {
-    match reader.schema(served, |schema| schema["properties"]["status"].is_object()).await {
-        // Built-in kinds are looked up too, by identities that have no cause to read CRDs.
-        Err(finding)
-            if finding.cause == Cause::ReadForbidden
-                && served.resource.group.ends_with(".k8s.io") =>
-        {
-            Ok(false)
-        }
-        declared => Ok(*declared? == Some(true)),
-    }
+fn how_many<const N: usize>(flags: [bool; N]) -> usize {
+    flags.into_iter().filter(|flag| *flag).count()
 }
 
 impl Check for Resource {
     fn label(&self) -> String {
         let namespace =
             self.namespace.as_ref().map_or(String::new(), |namespace| format!("{namespace}/"));
-        let target = self.name.as_deref().or(self.selector.as_deref()).unwrap_or_default();
+        let target = self.name.as_deref().or(self.selector.as_deref()).unwrap_or("*");
         format!("Resource {} {namespace}{target}", self.kind)
     }
 
     fn expand<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, Evaluation> {
         Box::pin(async move {
-            let mut served = context.reader().kind(&self.api_version, &self.kind).await?;
-            if self.uses_own_rule() && !served.has_status {
-                served.has_status = declares_status(context.reader(), &served).await?;
-            }
-            let (selection, namespace) = match (&self.name, self.namespace.as_deref()) {
-                (Some(name), namespace) => {
-                    let default = &*context.reader().api.default_namespace;
+            let (reader, namespace) = (context.reader(), self.namespace.as_deref());
+            let served = match self.tests_given() {
+                0 => Passes::kind_for_own_rule(reader, &self.api_version, &self.kind).await?,
+                _ => reader.kind(&self.api_version, &self.kind).await?,
+            };
+            let (selection, namespace) = match (&self.name, &self.selector) {
+                (Some(name), _) => {
+                    let default = &*reader.api.default_namespace;
                     (Selection::Name(name.to_string()), namespace.or(Some(default)))
                 }
-                (None, namespace) => (
-                    Selection::Labels(self.selector.as_deref().unwrap_or_default().to_owned()),
-                    namespace,
-                ),
+                (_, Some(selector)) => (Selection::Labels(selector.to_string()), namespace),
+                _ => (Selection::All, namespace),
             };
             context.require(Passes {
                 served,
                 namespace: namespace.map(str::to_owned),
                 selection,
-                test: self.test(),
+                criteria: self.criteria(),
+                min_count: self.min_count.map(|wanted| wanted as usize),
             });
             Ok(Proof::default())
         })
@@ -156,7 +185,7 @@ impl Check for Resource {
     fn access(&self, grants: &mut Grants) {
         let default = grants.default_namespace.clone().unwrap_or("default".to_owned());
         for resource in grants.resources_of(&self.api_version, &self.kind) {
-            let reads_crd = self.uses_own_rule() && resource.group.contains('.');
+            let reads_crd = self.tests_given() == 0 && resource.group.contains('.');
             let has_pods = template::place_of_template(&resource.group, &self.kind).is_some();
             let (resource, name) = (&*resource.to_string(), self.name.as_deref());
             let values = [
@@ -174,21 +203,41 @@ impl Check for Resource {
     }
 
     fn problems(&self) -> Vec<String> {
-        let tests = [self.condition.is_some(), self.json_path.is_some(), self.wants_absence()];
-        let reads_content =
-            self.selector.is_some() || self.json_path.is_some() || self.condition.is_some();
-        [
-            (self.name.is_some() == self.selector.is_some(), "give either Name or Selector"),
-            (tests.iter().filter(|given| **given).count() > 1, "give at most one of Condition, JsonPath and Absent"),
-            (self.value.as_ref().is_some_and(|value| !value.is_empty()) && self.json_path.is_none(), "Value needs JsonPath"),
+        let (is_named, is_all) = (self.name.is_some(), self.all == Some(true));
+        let has_value = self.value.as_ref().is_some_and(|value| !value.is_empty());
+        let reads_content = !is_named || self.json_path.is_some() || self.condition.is_some();
+        let rules = [
+            (
+                how_many([is_named, self.selector.is_some(), is_all]) != 1,
+                "give either Name or Selector, or set All",
+            ),
+            (
+                self.tests_given() > 1,
+                "give at most one of Condition, JsonPath, Expression and Absent",
+            ),
+            (has_value && self.json_path.is_none(), "Value needs JsonPath"),
+            (self.min_count == Some(0), "MinCount must be 1 or more; to wait for none, set Absent"),
+            (
+                self.min_count.is_some() && (is_named || self.wants_absence()),
+                "MinCount goes with neither Name nor Absent",
+            ),
+            (
+                !self.outputs.is_empty() && (!is_named || self.wants_absence()),
+                "Outputs needs Name, and does not go with Absent",
+            ),
             (
                 self.is_secret() && reads_content,
-                "a Secret is read by Name and as metadata alone, so it takes no JsonPath, Condition or Selector",
+                "a Secret is read by Name and as metadata alone, so it takes no JsonPath, Condition, Selector or All",
             ),
-        ]
-        .into_iter()
-        .filter(|(is_broken, _)| *is_broken)
-        .map(|(_, rule)| rule.to_owned())
-        .collect()
+        ];
+        let broken = rules.into_iter().filter(|(is_broken, _)| *is_broken);
+        let reaches = self.reaching_into_secret().filter(|_| self.is_secret()).map(|field| {
+            format!("{field} may read only the metadata of a Secret, field by field, and not its annotations")
+        });
+        broken.map(|(_, rule)| rule.to_owned()).chain(reaches).collect()
+    }
+
+    fn outputs(&self) -> Vec<&str> {
+        self.outputs.keys().map(|name| &**name).collect()
     }
 }

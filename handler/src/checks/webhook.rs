@@ -3,12 +3,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::check::Check;
-use super::probe_resources::ProbeResources;
-use crate::input::names::{Label, Subdomain};
+use super::probes::Probes;
+use crate::input::names::{Label, ResourceName, Subdomain};
 use crate::kube::Reader;
 use crate::model::{Cause, Evaluation, Finding, Proof};
 use crate::probe::Route;
-use crate::requirements::Context;
+use crate::requirements::{Context, require_webhooks};
 use crate::rules::admission::Hook;
 use crate::rules::grants::{Grants, Need};
 
@@ -25,10 +25,17 @@ pub struct Webhook {
     configuration: Option<Subdomain>,
     /// What to probe with, such as `pods`. Without it, any kind that the webhooks cover.
     #[serde(default)]
-    probe_resources: ProbeResources,
+    probe_resources: Vec<ResourceName>,
+    /// What to try first, spelled as in `ProbeResources`. One that is not served is passed over.
+    #[serde(default)]
+    probe_hints: Vec<ResourceName>,
 }
 
 impl Webhook {
+    fn probes(&self) -> Probes<'_> {
+        Probes { resources: &self.probe_resources, hints: &self.probe_hints }
+    }
+
     fn names(&self, hook: &Hook) -> bool {
         match (&self.configuration, hook.backend.service()) {
             (Some(name), _) => hook.configuration.name == **name,
@@ -76,18 +83,19 @@ impl Check for Webhook {
                 let seen = format!("no admission webhook {place} {}", self.target());
                 return Err(Finding::new(Cause::WebhookNotRegistered, seen));
             }
-            self.probe_resources.are_served(context.reader()).await?;
-            self.probe_resources.require(context, routes);
+            self.probes().are_served(context.reader()).await?;
+            let options = self.probes().options(context.reader(), &routes).await?;
+            require_webhooks(context, routes, &options);
             Ok(Proof::default())
         })
     }
 
     fn needs() -> Vec<Need> {
-        ProbeResources::needs()
+        Probes::needs()
     }
 
     fn access(&self, grants: &mut Grants) {
-        self.probe_resources.access(&Self::needs(), grants);
+        self.probes().access(&Self::needs(), grants);
     }
 
     fn discover_access<'a>(
@@ -96,12 +104,12 @@ impl Check for Webhook {
         grants: &'a mut Grants,
     ) -> LocalBoxFuture<'a, Result<(), Finding>> {
         Box::pin(async move {
-            self.probe_resources.discover_access(reader, &self.routes(reader).await?, grants).await
+            self.probes().discover_access(reader, &self.routes(reader).await?, grants).await
         })
     }
 
     fn problems(&self) -> Vec<String> {
-        let mut problems = self.probe_resources.problems();
+        let mut problems = self.probes().problems();
         match (&self.namespace, &self.service, &self.configuration) {
             (Some(_), Some(_), None) | (None, None, Some(_)) => {}
             _ => problems.push("give either Namespace and Service, or Configuration".to_owned()),

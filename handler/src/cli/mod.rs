@@ -1,6 +1,7 @@
 //! The command line front end.
 
 mod access;
+mod check;
 mod doctor;
 mod files;
 mod output;
@@ -32,6 +33,8 @@ struct Arguments {
 enum Command {
     /// Wait until every check of a spec is ready
     Wait(wait::Arguments),
+    /// Look once at every webhook and aggregated API of a cluster
+    Check(check::Arguments),
     /// Check specs, or every Custom::EksGate in a template, without a cluster
     Validate(validate::Arguments),
     /// Print the least RBAC and IAM that a spec or a template needs
@@ -61,6 +64,7 @@ pub fn main() -> std::io::Result<ExitCode> {
 async fn run() -> Exit {
     let outcome = match Arguments::parse().command {
         Command::Wait(arguments) => wait::run(arguments).await,
+        Command::Check(arguments) => check::run(arguments).await,
         Command::Validate(arguments) => validate::run(&arguments),
         Command::Access(arguments) => access::run(arguments).await,
         Command::Enforce(arguments) => Ok(access::enforce(&arguments)),

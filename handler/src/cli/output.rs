@@ -10,6 +10,12 @@ pub enum Exit {
     Interrupted = 130,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
 /// Prints a command's whole result. A reader that stops early, as `head` does, is no failure.
 pub fn finish(text: &str) -> Exit {
     match writeln!(std::io::stdout(), "{text}") {

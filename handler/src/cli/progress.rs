@@ -70,7 +70,10 @@ pub fn table(report: &Report, was_interrupted: bool) -> String {
         (_, true) => format!("Interrupted after {waited}: not ready"),
         _ => format!("Not ready after {waited}"),
     };
-    report.checks.iter().map(row).chain([ending]).collect::<Vec<_>>().join("\n")
+    let outputs = report.outputs.iter().filter(|_| report.ready);
+    let outputs =
+        outputs.map(|(name, value)| format!("output    {name}: {}", value.escape_debug()));
+    report.checks.iter().map(row).chain(outputs).chain([ending]).collect::<Vec<_>>().join("\n")
 }
 
 fn row(check: &CheckReport) -> String {

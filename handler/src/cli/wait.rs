@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::files;
-use super::output::{Exit, finish};
+use super::output::{Exit, Format, finish};
 use super::progress::{self, Progress};
 use super::target::{self, Target};
 use crate::engine::{Clock, Wait, WaitOptions};
@@ -44,15 +44,9 @@ pub struct Arguments {
     require_proof: bool,
     /// The form of the result; progress always goes to standard error
     #[arg(short, long, value_enum, default_value = "text")]
-    output: Output,
+    output: Format,
     #[command(flatten)]
     target: Target,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Output {
-    Text,
-    Json,
 }
 
 pub async fn run(arguments: Arguments) -> Result<Exit, Problems> {
@@ -72,8 +66,8 @@ pub async fn run(arguments: Arguments) -> Result<Exit, Problems> {
 
     let report = wait.report();
     finish(&match arguments.output {
-        Output::Text => progress::table(&report, was_interrupted),
-        Output::Json => format!("{:#}", json!(report)),
+        Format::Text => progress::table(&report, was_interrupted),
+        Format::Json => format!("{:#}", json!(report)),
     });
     Ok(match (report.ready, was_interrupted) {
         (true, _) => Exit::Ready,

@@ -5,9 +5,11 @@ use std::time::Duration;
 use super::handover::Clocks;
 use super::node::Node;
 use super::options::WaitOptions;
-use crate::model::{Cause, Evidence, Finding, GracePeriod, Unproven, Verdict};
+use crate::model::{Cause, Evidence, Finding, GracePeriod, Outputs, Unproven, Verdict};
 
 const UNPROVEN_SHOWN: usize = 3;
+/// No reply could hold a longer one, and a hand-over has a limit too.
+const LONGEST_OUTPUT_CARRIED: usize = 4_096;
 
 pub struct CheckState {
     pub label: String,
@@ -16,6 +18,8 @@ pub struct CheckState {
     pub verdict: Option<Verdict>,
     /// What an earlier invocation last found, until this one has a verdict.
     pub resumed_finding: Option<Finding>,
+    /// The last value that was seen of each.
+    pub outputs: Outputs,
     shown: Option<Verdict>,
     blind_since: Option<Duration>,
 }
@@ -25,7 +29,8 @@ impl CheckState {
         let resumed_finding = resumed.and_then(|clocks| clocks.finding.clone());
         let shown = resumed_finding.clone().map(Verdict::Waiting);
         let blind_since = resumed.and_then(|clocks| clocks.blind_since);
-        Self { label, hold, verdict: None, resumed_finding, shown, blind_since }
+        let outputs = resumed.map(|clocks| clocks.outputs.clone()).unwrap_or_default();
+        Self { label, hold, verdict: None, resumed_finding, outputs, shown, blind_since }
     }
 
     /// Gives the verdict if it is news, and whether its state has changed as well as its words.
@@ -35,6 +40,7 @@ impl CheckState {
         now: Duration,
         options: &WaitOptions,
     ) -> Option<(&Verdict, bool)> {
+        self.outputs.extend(nodes.iter().flat_map(|node| node.history.outputs.borrow().clone()));
         self.verdict = verdict(nodes, now, options);
         let verdict = self.verdict.as_ref()?;
         let is_blind =
@@ -78,7 +84,10 @@ impl CheckState {
         clocks.finished.extend(finished.map(|node| node.required.key));
         let steady_since =
             nodes.iter().try_fold(Duration::ZERO, |all, it| Some(all.max(it.steady_since()?)));
+        let mut outputs = self.outputs.clone();
+        outputs.retain(|_, value| value.len() <= LONGEST_OUTPUT_CARRIED);
         Clocks {
+            outputs,
             steady_since,
             blind_since: self.blind_since,
             finding: self.finding().cloned(),
@@ -108,9 +117,13 @@ fn verdict(nodes: &[&Node], now: Duration, options: &WaitOptions) -> Option<Verd
         return Some(Verdict::Waiting(unproven.finding.clone()));
     }
     let unproven: Vec<&Unproven> = proofs().flat_map(|proof| &proof.unproven).collect();
-    Some(match unproven.is_empty() {
-        true => Verdict::Ready { evidence: Evidence::Proven, detail: facts.join("; ") },
-        false => Verdict::Ready { evidence: Evidence::Observed, detail: reasons(&unproven) },
+    let remarks = proofs().filter_map(|proof| proof.remark.as_deref());
+    Some(if unproven.is_empty() {
+        let detail = Vec::from_iter(facts.into_iter().chain(remarks)).join("; ");
+        Verdict::Ready { evidence: Evidence::Proven, detail }
+    } else {
+        let remarks: String = remarks.map(|remark| format!(" Also, {remark}.")).collect();
+        Verdict::Ready { evidence: Evidence::Observed, detail: reasons(&unproven) + &remarks }
     })
 }
 

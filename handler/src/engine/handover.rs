@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Cause, Finding, Proof};
+use crate::model::{Cause, Finding, Outputs, Proof};
 use crate::requirements::Key;
 
 /// Its field names are a stored format: a wait may be handed over across an upgrade.
@@ -23,6 +23,8 @@ pub struct Clocks {
     pub(super) finished: BTreeSet<Key>,
     pub(super) blind_since: Option<Duration>,
     pub(super) finding: Option<Finding>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) outputs: Outputs,
 }
 
 impl Clocks {

@@ -187,8 +187,9 @@ impl Node {
 
     /// When its hold ends too. Zero if it has neither, and never while it fails.
     pub fn held_at(&self, options: &WaitOptions) -> Duration {
+        let is_remark = self.proof().is_some_and(|proof| proof.remark.is_some());
         match self.steady_since {
-            Some(_) if self.hold.is_zero() => self.ready_at(options),
+            Some(_) if self.hold.is_zero() || is_remark => self.ready_at(options),
             Some(since) => self.ready_at(options).max(since + self.hold),
             None => Duration::MAX,
         }

@@ -19,6 +19,8 @@ pub struct WaitOptions {
     /// On Delete: a kind that is gone has nothing left to drain, and a cluster that cannot be seen
     /// is not waited for.
     pub is_draining: bool,
+    /// Nothing is given time to heal: it ends when every check has a verdict.
+    pub is_one_look: bool,
     /// A wait that resumes too late has this long for one look, past `timeout` if need be.
     pub overtime: Duration,
 }
@@ -45,6 +47,7 @@ impl WaitOptions {
     pub(super) fn end_of(&self, grace: GracePeriod, since: Duration, seen: Duration) -> Duration {
         let full = GRACE.min(self.timeout.saturating_sub(since) / 2);
         match grace {
+            _ if self.is_one_look => Duration::ZERO,
             GracePeriod::None | GracePeriod::Remaining(Duration::ZERO) => Duration::ZERO,
             GracePeriod::Access => since + ACCESS_DELAY.min(full),
             GracePeriod::Full => since + full,

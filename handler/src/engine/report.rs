@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::input::duration::Span;
 use crate::model::redact::shorten;
-use crate::model::{Cause, Evidence, Verdict, count};
+use crate::model::{Cause, Evidence, Outputs, Verdict, count};
 
 const CHECKS_IN_SUMMARY: usize = 5;
 /// A reply has 4,096 bytes for all that it says, and a sentence that is cut may lose its cause.
@@ -23,6 +23,9 @@ pub struct Report {
     /// Leads with whatever most needs reading.
     pub summary: String,
     pub checks: Vec<CheckReport>,
+    /// Those that were found, which is all of them if the gate opened.
+    #[serde(skip_serializing_if = "Outputs::is_empty")]
+    pub outputs: Outputs,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -60,7 +63,12 @@ impl CheckReport {
 }
 
 impl Report {
-    pub(super) fn new(checks: Vec<CheckReport>, ready: bool, waited: Duration) -> Self {
+    pub(super) fn new(
+        checks: Vec<CheckReport>,
+        outputs: Outputs,
+        ready: bool,
+        waited: Duration,
+    ) -> Self {
         let weakest = checks.iter().map(|check| check.evidence).min().flatten();
         Self {
             ready,
@@ -68,6 +76,7 @@ impl Report {
             waited_seconds: waited.as_secs_f64().round() as u64,
             summary: summarize(&checks, ready, Span(waited)),
             checks,
+            outputs,
         }
     }
 }

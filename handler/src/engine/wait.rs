@@ -74,6 +74,10 @@ impl Wait {
                 }
             }
             let are_ready = self.checks.iter().all(CheckState::is_ready);
+            if self.options.is_one_look && self.checks.iter().all(|it| it.verdict.is_some()) {
+                self.is_open = are_ready;
+                return;
+            }
             self.is_open = are_ready && self.scheduler.is_confirmed();
 
             let is_shut = |check: &CheckState| check.verdict.is_some() && !check.is_ready();
@@ -97,7 +101,8 @@ impl Wait {
         let checks = self.checks.iter().enumerate();
         let checks =
             checks.map(|(position, it)| CheckReport::new(&it.label, &self.last_word(position)));
-        Report::new(checks.collect(), self.is_open, self.clock.elapsed())
+        let outputs = self.checks.iter().flat_map(|check| check.outputs.clone()).collect();
+        Report::new(checks.collect(), outputs, self.is_open, self.clock.elapsed())
     }
 
     /// What another invocation needs in order to go on with this wait.

@@ -1,6 +1,7 @@
 //! A user's manifest, split into objects.
 
 use std::fmt;
+use std::rc::Rc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -33,6 +34,11 @@ pub struct Object {
 }
 
 impl Objects {
+    /// For `deserialize_with`: a manifest is too large to copy for each of its requirements.
+    pub fn shared<'de, D: Deserializer<'de>>(from: D) -> Result<Rc<Self>, D::Error> {
+        Self::deserialize(from).map(Rc::new)
+    }
+
     fn read(manifest: Value) -> Result<Self, String> {
         let size = manifest.as_str().map_or_else(|| manifest.to_string().len(), str::len);
         if size > MAX_BYTES {
@@ -144,12 +150,26 @@ impl Object {
         Some(Self { namespace: self.namespace.clone(), owner: Some(self.to_string()), ..pod })
     }
 
+    pub fn is_helm_hook(&self) -> bool {
+        self.body["metadata"]["annotations"]["helm.sh/hook"].is_string()
+    }
+
     pub fn group(&self) -> &str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
 
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.group() == group && &*self.kind == kind
+    }
+}
+
+impl fmt::Display for Objects {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0[..] {
+            [] => Ok(()),
+            [only] => only.fmt(f),
+            [first, rest @ ..] => write!(f, "{first} and {} more", rest.len()),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Text as people write it, turned into values that the rest of the gate can trust.
 
+pub mod cel;
 pub mod duration;
 pub mod jsonpath;
 pub mod manifest;

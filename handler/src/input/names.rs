@@ -95,6 +95,14 @@ name!(
     "^arn:aws[-a-z]*:iam::[0-9]{12}:role/[!-~]+$",
     "a role's ARN, such as arn:aws:iam::111122223333:role/name"
 );
+name!(OutputName, 64, "^[A-Za-z0-9]+$", "a valid name for an output: use letters and digits");
+name!(AddonName, 100, "^[0-9A-Za-z][-_0-9A-Za-z]*$", "an add-on's name, such as vpc-cni");
+name!(
+    AddonVersion,
+    100,
+    "^v?[0-9][-+.0-9A-Za-z]*$",
+    "an add-on's version, such as v1.19.2-eksbuild.1"
+);
 name!(ExternalId, 1224, "^[-A-Za-z0-9_+=,.@:/]{2,}$", "an external id that STS accepts");
 name!(Region, 32, "^[a-z]+(-[a-z]+)+-[0-9]+$", "a Region, such as eu-west-1");
 name!(
@@ -103,6 +111,22 @@ name!(
     "^(arn:aws[-a-z]*:eks:[a-z]+(-[a-z]+)+-[0-9]+:[0-9]{12}:cluster/)?[A-Za-z0-9][-_A-Za-z0-9]*$",
     "an EKS cluster's name or ARN"
 );
+
+impl RoleArn {
+    /// Without its path.
+    pub fn name(&self) -> &str {
+        self.rsplit('/').next().unwrap_or(self)
+    }
+
+    pub fn account(&self) -> Option<&str> {
+        self.split(':').nth(4)
+    }
+
+    /// The ARN of another IAM resource in the same account.
+    pub fn beside(&self, resource: &str) -> String {
+        format!("{}:{resource}", self.split(":role/").next().unwrap_or(self))
+    }
+}
 
 impl ClusterName {
     pub fn name(&self) -> &str {

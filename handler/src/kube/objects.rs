@@ -8,6 +8,7 @@ use k8s_openapi::api::admissionregistration::v1::{
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
+use k8s_openapi::api::storage::v1::StorageClass;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use kube::Resource;
 use kube::core::{DynamicObject, PartialObjectMeta};
@@ -40,6 +41,18 @@ pub(super) struct Listing {
 
 pub(super) const USUAL: Listing =
     Listing { page_size: 100, indexed_by: None, upkeep_of_all: Upkeep::Watched };
+
+/// All that is kept of a StorageClass.
+#[derive(PartialEq)]
+struct Binding {
+    waits_for_pod: bool,
+}
+
+impl From<StorageClass> for Binding {
+    fn from(class: StorageClass) -> Self {
+        Self { waits_for_pod: class.volume_binding_mode.as_deref() == Some("WaitForFirstConsumer") }
+    }
+}
 
 impl Reader {
     /// Every admission webhook in the cluster.
@@ -107,6 +120,12 @@ impl Reader {
 
     pub async fn api_services(&self) -> Result<Vec<Rc<ApiService>>, Finding> {
         self.all::<APIService, _>(None).await
+    }
+
+    /// Whether a claim of this storage class stays pending until a Pod uses it.
+    pub async fn binds_on_first_use(&self, class: &str) -> Result<bool, Finding> {
+        let binding = self.named::<StorageClass, Binding>(None, class).await?;
+        Ok(binding.is_some_and(|binding| binding.waits_for_pod))
     }
 
     /// An object of any kind, which is not waited for.

@@ -1,6 +1,6 @@
 //! What a CloudFormation request is owed, and when.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ use super::logging::run_logged;
 use super::platform::{Invocation, Platform};
 use super::reply::{self, Answer};
 use crate::engine::{Clock, Report, Wait, WaitOptions};
-use crate::model::Evidence;
+use crate::model::{Evidence, Outputs};
 use crate::spec::{self, Plan, Source};
 
 const DEFAULT_SERVICE_TIMEOUT: Duration = Duration::from_secs(3_600);
@@ -39,6 +39,8 @@ pub struct Request<'a, P> {
     /// The time kept free before the nearer of Lambda's deadline and CloudFormation's.
     margin: Cell<Duration>,
     is_rolling_back: Cell<Option<bool>>,
+    /// Every success carries them all, or a `GetAtt` would fail. One that was not seen is empty.
+    outputs: RefCell<Outputs>,
 }
 
 enum Ending {
@@ -70,6 +72,7 @@ impl<'a, P: Platform> Request<'a, P> {
             clock: Clock::resume(earlier),
             margin: Cell::new(margin(invocation.available)),
             is_rolling_back: Cell::default(),
+            outputs: RefCell::default(),
         }
     }
 
@@ -96,9 +99,7 @@ impl<'a, P: Platform> Request<'a, P> {
         let answer = match without_panic(self.decide()).await.flatten() {
             Ok(Ending::HandedOver) => return Ok(json!({"HandedOver": true})),
             Ok(Ending::NothingToWaitFor) => self.skipped("Nothing to wait for.".to_owned()),
-            Ok(Ending::Open(Report { evidence, waited_seconds, summary, .. })) => {
-                Answer::Success { evidence, waited_seconds, summary }
-            }
+            Ok(Ending::Open(report)) => self.open(report).await,
             Ok(Ending::PerhapsHandedOver(cause)) => match self.shut(cause).await {
                 // Another invocation may yet succeed. If there is none, Lambda runs this one again.
                 Answer::Failed { cause: message, .. } => {
@@ -172,6 +173,8 @@ impl<'a, P: Platform> Request<'a, P> {
             ..WaitOptions::new(&plan.properties, allowed)
         };
 
+        let names = plan.checks.iter().flat_map(|check| check.outputs());
+        self.outputs.replace(names.map(|name| (name.to_owned(), String::new())).collect());
         let earlier = self.event.handover().map(|handover| handover.clocks).unwrap_or_default();
         let access = self.platform.cluster(&plan.properties)?;
         let mut wait = Wait::new(access, plan.checks, options, self.clock, earlier);
@@ -182,6 +185,7 @@ impl<'a, P: Platform> Request<'a, P> {
             () = sleep_until(began + less_margin(available)), if !is_sam_local => true,
         };
         let report = wait.report();
+        self.outputs.borrow_mut().extend(report.outputs.clone());
         if report.ready {
             Ok(Ending::Open(report))
         } else if must_hand_over && self.clock.elapsed() < options.timeout {
@@ -238,6 +242,21 @@ impl<'a, P: Platform> Request<'a, P> {
         self.is_rolling_back.get()
     }
 
+    async fn open(
+        &self,
+        Report { evidence, waited_seconds, summary, outputs, .. }: Report,
+    ) -> Answer {
+        let answer = Answer::Success { evidence, waited_seconds, summary, outputs };
+        let Some(largest) = reply::excess(&self.event, &answer) else { return answer };
+        let (bytes, limit) =
+            (self.outputs.borrow().get(&largest).map_or(0, String::len), reply::MAX_BYTES);
+        self.shut(format!(
+            "The outputs do not fit in CloudFormation's {limit} bytes. The largest is {largest}, \
+             at {bytes} bytes: give it a narrower path."
+        ))
+        .await
+    }
+
     /// The answer for a gate that did not open. Failing a Delete or a rollback would wedge the stack.
     async fn shut(&self, cause: String) -> Answer {
         if self.kind == "Update" && self.is_rolling_back.get() != Some(true) {
@@ -259,11 +278,17 @@ impl<'a, P: Platform> Request<'a, P> {
         Answer::Failed { cause, footer: format!("{way_out}Logs: {}", self.invocation.logs) }
     }
 
+    /// It must not fail, so an output that does not fit is left empty.
     fn skipped(&self, summary: String) -> Answer {
-        Answer::Success {
-            evidence: Evidence::Skipped,
-            waited_seconds: self.clock.elapsed().as_secs(),
-            summary,
+        loop {
+            let answer = Answer::Success {
+                evidence: Evidence::Skipped,
+                waited_seconds: self.clock.elapsed().as_secs(),
+                summary: summary.clone(),
+                outputs: self.outputs.borrow().clone(),
+            };
+            let Some(largest) = reply::excess(&self.event, &answer) else { return answer };
+            self.outputs.borrow_mut().insert(largest, String::new());
         }
     }
 }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::event::Event;
-use crate::model::Evidence;
 use crate::model::redact::truncate;
+use crate::model::{Evidence, Outputs};
 
 pub const MAX_BYTES: usize = 4_096;
 
@@ -13,12 +13,11 @@ pub enum Answer {
         evidence: Evidence,
         waited_seconds: u64,
         summary: String,
+        /// These are never cut.
+        outputs: Outputs,
     },
     /// `footer` stays whole however much of `cause` has to go.
-    Failed {
-        cause: String,
-        footer: String,
-    },
+    Failed { cause: String, footer: String },
 }
 
 pub fn build(event: &Event<'_>, answer: &Answer) -> Value {
@@ -31,13 +30,16 @@ pub fn build(event: &Event<'_>, answer: &Answer) -> Value {
     let within = |room: usize| {
         let mut reply = envelope.clone();
         match answer {
-            Answer::Success { evidence, waited_seconds, summary } => {
+            Answer::Success { evidence, waited_seconds, summary, outputs } => {
                 reply["Status"] = "SUCCESS".into();
                 reply["Data"] = json!({
                     "Evidence": evidence,
                     "WaitedSeconds": waited_seconds.to_string(),
                     "Summary": truncate(summary, room),
                 });
+                for (name, value) in outputs {
+                    reply["Data"][name] = value.as_str().into();
+                }
             }
             Answer::Failed { cause, footer } => {
                 reply["Status"] = "FAILED".into();
@@ -51,6 +53,14 @@ pub fn build(event: &Event<'_>, answer: &Answer) -> Value {
     let rooms: Vec<usize> = (0..=MAX_BYTES).collect();
     let fitting = rooms.partition_point(|&room| within(room).to_string().len() <= MAX_BYTES);
     within(fitting.saturating_sub(1))
+}
+
+/// The name of the largest output, if they leave the reply too large even with no summary.
+pub fn excess(event: &Event<'_>, answer: &Answer) -> Option<String> {
+    let Answer::Success { outputs, .. } = answer else { return None };
+    let filled = outputs.iter().filter(|(_, value)| !value.is_empty());
+    let (largest, _) = filled.max_by_key(|(_, value)| json!(value).to_string().len())?;
+    (build(event, answer).to_string().len() > MAX_BYTES).then(|| largest.clone())
 }
 
 /// A new id on Update would make CloudFormation delete the old one, so whatever it has is kept.

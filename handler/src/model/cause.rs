@@ -80,13 +80,23 @@ causes! {
     ConditionUnmet "condition-unmet" "Look at the object's status and events with `kubectl describe`"
     StatusStale "status-stale" "Check that the object's controller is running"
     JobFailed "job-failed" "Read the Job's log, then replace the Job"
+    TerminalState "terminal-state" "Look at the object's status and events with `kubectl describe`, then replace or repair it"
+    ExpressionError "expression-error" "If the field is optional, test for it with has()"
+    NotMutated "not-mutated" "Check that the webhook or policy that should change it is installed, and selects it"
     BadSelector "bad-selector" "Write Selector as `kubectl get -l` takes it"
     StillPresent "still-present" "Look at its finalizers, and check that their controller is running"
+
+    // Add-ons
+    AddonNotReady "addon-not-ready" "Look at it with `aws eks describe-addon`"
+    AddonFailed "addon-failed" "Mend what the issue names, then delete the add-on and create it again"
 
     // Identity
     NoAssociation "no-association" "Create the Pod Identity association, and make the gate depend on it"
     WrongRole "wrong-role" "Correct the role, or the check's RoleArn"
     RoleChanged "role-changed" "Raise Timeout, so that the change has 30 s to spread"
+    RoleMissing "role-missing" "Create the role before the gate, or correct its ARN"
+    TrustRefuses "trust-refuses" "Correct the role's trust policy"
+    NoOidcProvider "no-oidc-provider" "Create an IAM OIDC provider for the cluster's issuer"
     NoAgent "no-agent" "Install the eks-pod-identity-agent add-on, and check that its Pods start"
     NotInjected "not-injected" "EKS is usually still propagating the change: raise Timeout, and check that the pod-identity-webhook configuration exists"
     IrsaInstead "irsa-instead" "The association has not reached the identity webhook yet: raise Timeout"
@@ -106,6 +116,8 @@ causes! {
     NeedsSibling "needs-sibling" "For proof, apply what the object needs in an earlier step"
     ApplyDiffers "apply-differs" "The stored object has fields that the manifest drops; check it with `kubectl diff`"
     Withheld "withheld" "For proof, move it to a manifest of its own and check its webhook with a Webhook check"
+    NoRule "no-rule" "For proof, add a Resource check with a Condition or an Expression"
+    NoConsumer "no-consumer" "For proof, check it after the step that makes its Pod"
     NoNodes "no-nodes" "For proof, make the gate depend on a node group"
 
     // The gate itself
@@ -115,7 +127,11 @@ causes! {
 impl Cause {
     /// Waiting cannot cure it.
     pub fn is_final(self) -> bool {
-        matches!(self, Self::ClusterGone | Self::JobFailed | Self::BadSelector | Self::Fargate)
+        use Cause::{AddonFailed, BadSelector, ClusterGone, Fargate, JobFailed, TerminalState};
+        matches!(
+            self,
+            ClusterGone | JobFailed | TerminalState | BadSelector | AddonFailed | Fargate
+        )
     }
 
     /// The gate could not see, which says nothing of what it was looking at.

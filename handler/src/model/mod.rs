@@ -3,6 +3,7 @@
 mod cause;
 pub mod redact;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -15,6 +16,9 @@ const CAUSE_BYTES: usize = 680;
 
 /// How far a requirement is proven, or what stands in its way.
 pub type Evaluation = Result<Proof, Finding>;
+
+/// Values that were read from objects for the deployment's later steps, by name.
+pub type Outputs = BTreeMap<String, String>;
 
 /// Where a check stands, once time has been taken into account.
 #[derive(Clone, Debug, PartialEq)]
@@ -127,17 +131,23 @@ impl std::error::Error for Finding {}
 pub struct Proof {
     pub facts: Vec<String>,
     pub unproven: Vec<Unproven>,
+    /// Why an extra was not looked at. That takes nothing from the evidence, and needs no hold.
+    pub remark: Option<String>,
 }
 
 impl Proof {
     pub fn of(fact: impl AsRef<str>) -> Self {
-        Self { facts: vec![redact::for_display(fact.as_ref())], unproven: Vec::new() }
+        Self { facts: vec![redact::for_display(fact.as_ref())], ..Self::default() }
+    }
+
+    pub fn remarking(remark: impl AsRef<str>) -> Self {
+        Self { remark: Some(redact::for_display(remark.as_ref())), ..Self::default() }
     }
 }
 
 impl From<Unproven> for Proof {
     fn from(unproven: Unproven) -> Self {
-        Self { facts: Vec::new(), unproven: vec![unproven] }
+        Self { unproven: vec![unproven], ..Self::default() }
     }
 }
 

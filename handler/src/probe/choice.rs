@@ -22,9 +22,10 @@ pub struct ProbeOptions {
     /// Tried first. With `strict`, nothing else is.
     pub resources: Vec<GroupResource>,
     pub strict: bool,
-    /// The user did not name these webhooks, so one that is failing open is waited for, not demanded,
-    /// and the kinds that they cover need not exist yet.
+    /// The user did not name these webhooks, so one that is failing open is waited for, not demanded.
     pub unnamed: bool,
+    /// The kinds that they cover need not exist yet.
+    pub may_cover_nothing: bool,
 }
 
 /// Where one probe goes.

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::choice::Probe;
 use super::route::Route;
 use crate::kube::DryRun;
-use crate::model::{Cause, Finding};
+use crate::model::{Cause, Finding, Outputs};
 use crate::rules::counters::Counters;
 
 #[derive(Default)]
@@ -28,6 +28,8 @@ pub struct History {
     pub latency: Cell<Duration>,
     /// Its Jobs were last seen complete, so that their removal takes nothing back.
     pub has_finished: Cell<bool>,
+    /// The last value that was seen of each.
+    pub outputs: RefCell<Outputs>,
     /// These two are for an object of a manifest.
     pub was_admitted: Cell<bool>,
     pub distrust: Cell<Distrust>,

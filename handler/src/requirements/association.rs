@@ -3,10 +3,8 @@
 use super::agent::AgentRuns;
 use super::context::{Context, Requirement};
 use super::injected::{Identity, Injected};
+use super::trust::{Caller, Trusted};
 use crate::model::{Cause, Evaluation, Finding, Proof};
-
-/// EKS's quota is far smaller than an API server's, and the whole account shares it.
-const WEIGHT_OF_A_LOOKUP: u32 = 2;
 
 #[derive(Hash)]
 pub struct Associated {
@@ -24,7 +22,7 @@ impl Requirement for Associated {
             Finding::new(Cause::NoAssociation, seen)
         };
         let (eks, cluster) = context.eks.as_ref().ok_or_else(missing)?;
-        (0..WEIGHT_OF_A_LOOKUP).for_each(|_| context.prober.count_request());
+        context.count_aws_call();
         // The census is taken while the gate would be waiting anyway.
         let (found, _) =
             futures::join!(eks.association(namespace, account), context.reader().servers());
@@ -38,6 +36,10 @@ impl Requirement for Associated {
         }
 
         let has_spread = association.change_has_spread();
+        context.require(Trusted {
+            role: association.role.clone(),
+            caller: Caller::PodIdentity { tags_session: association.tags_session },
+        });
         context.require(AgentRuns {
             association: association.clone(),
             is_auto_mode: cluster.auto_mode,

@@ -22,6 +22,9 @@ pub trait Requirement: Hash + 'static {
     async fn evaluate(&self, context: &Context) -> Evaluation;
 }
 
+/// AWS's quotas are far smaller than an API server's, and the whole account shares them.
+const WEIGHT_OF_AWS_CALL: u32 = 2;
+
 pub type Key = u64;
 
 /// A requirement of any type.
@@ -93,6 +96,10 @@ impl Context {
         let inherited = self.is_optional.replace(is_optional || self.is_optional.get());
         require();
         self.is_optional.set(inherited);
+    }
+
+    pub(super) fn count_aws_call(&self) {
+        (0..WEIGHT_OF_AWS_CALL).for_each(|_| self.prober.count_request());
     }
 
     pub fn finish(self) -> (Prober, Vec<Required>) {

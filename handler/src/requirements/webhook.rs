@@ -139,7 +139,11 @@ impl WebhookAnswers {
         if obstacle.finding.cause != Cause::WebhookError {
             proxy::is_listening(&context.prober, &callee, backend, self.endpoints.as_ref()).await?;
         }
-        if nothing_served && !options.unnamed { Err(obstacle.finding) } else { Ok(obstacle.into()) }
+        if nothing_served && !options.may_cover_nothing {
+            Err(obstacle.finding)
+        } else {
+            Ok(obstacle.into())
+        }
     }
 }
 

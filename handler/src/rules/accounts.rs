@@ -11,15 +11,19 @@ pub struct Account {
     pub is_being_deleted: bool,
     /// The role that its IRSA annotation names.
     pub role: Option<String>,
+    /// Whom its IRSA tokens are made out to.
+    pub audience: String,
 }
 
 impl From<PartialObjectMeta<ServiceAccount>> for Account {
     fn from(PartialObjectMeta { metadata, .. }: PartialObjectMeta<ServiceAccount>) -> Self {
-        let role = metadata.annotations.and_then(|mut all| all.remove(ROLE_ANNOTATION));
+        let mut annotations = metadata.annotations.unwrap_or_default();
+        let mut take = |name| annotations.remove(name).filter(|value| !value.is_empty());
         Self {
             uid: metadata.uid.unwrap_or_default(),
             is_being_deleted: metadata.deletion_timestamp.is_some(),
-            role: role.filter(|role| !role.is_empty()),
+            role: take(ROLE_ANNOTATION),
+            audience: take("eks.amazonaws.com/audience").unwrap_or("sts.amazonaws.com".to_owned()),
         }
     }
 }

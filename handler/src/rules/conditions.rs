@@ -84,6 +84,19 @@ pub fn stale_report_with<'a>(object: &'a Value, found: &[&Value]) -> Option<&'a 
     None
 }
 
+/// The object as it would be if those conditions claimed nothing. `None` if it has none.
+pub fn with_stale_ones_unknown(object: &Value) -> Option<Value> {
+    items(&object["status"]["conditions"]).iter().find(|it| is_stale(object, it))?;
+    let mut current = object.clone();
+    let conditions = current.pointer_mut("/status/conditions")?.as_array_mut()?;
+    for condition in conditions.iter_mut().filter(|it| is_stale(object, it)) {
+        for (field, blank) in [("status", "Unknown"), ("reason", ""), ("message", "")] {
+            condition[field] = blank.into();
+        }
+    }
+    Some(current)
+}
+
 pub fn describe(condition: &Value) -> String {
     let state = format!("{} is {}", text(&condition["type"]), text(&condition["status"]));
     let parts = [&*state, text(&condition["reason"]), text(&condition["message"])];

@@ -17,6 +17,8 @@ pub struct Description {
     pub endpoint: Option<String>,
     /// One or more PEM certificates, in base64.
     pub certificate_authority: Option<String>,
+    /// The URL of its OIDC issuer.
+    pub issuer: Option<String>,
     pub auto_mode: bool,
     pub authentication_mode: String,
     pub public_access: bool,
@@ -29,6 +31,7 @@ pub struct Description {
 pub struct Association {
     pub role: String,
     pub target_role: Option<String>,
+    pub tags_session: bool,
     pub changed_at: SystemTime,
     /// It has been changed since it was created.
     pub was_modified: bool,

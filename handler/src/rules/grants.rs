@@ -26,6 +26,14 @@ pub const SERVER_IDENTITY: Need = Need::Url("/metrics/slis");
 pub const EVENTS: Need = Need::All(WATCH, "events");
 pub const PODS: Need = Need::All(WATCH, "pods");
 
+/// Optional: without it, a role's trust is not read.
+pub const ROLES: Need = Need::Aws(Permission {
+    sid: "ReadTrust",
+    actions: &["iam:GetRole"],
+    on: Arn::Iam("role/*"),
+    purpose: "Whether the role of an identity check trusts the Pod; optional",
+});
+
 /// What it takes to find webhooks, look behind their Services and build probes for them.
 pub const INSPECT_WEBHOOKS: &[Need] = &[
     Need::All(WATCH, "mutatingwebhookconfigurations.admissionregistration.k8s.io"),
@@ -81,6 +89,8 @@ pub struct Permission {
 pub enum Arn {
     /// The last part of an EKS ARN, in which `{cluster}` is the cluster's name.
     Eks(&'static str),
+    /// The last part of an IAM ARN, in the cluster's account.
+    Iam(&'static str),
     Stacks,
     Function,
     Roles,

@@ -1,6 +1,7 @@
 //! Pure judgements: objects and messages in, findings out. Nothing here does I/O.
 
 pub mod accounts;
+pub mod addon;
 pub mod admission;
 pub mod aggregation;
 pub mod answer;
@@ -14,15 +15,18 @@ pub mod endpoints;
 pub mod fault;
 mod gateway;
 pub mod grants;
+pub mod health;
 pub mod injection;
 pub mod kinds;
 pub mod labels;
 pub mod mutation;
 pub mod pods;
 pub mod rollout;
+pub mod secrets;
 pub mod status;
 pub mod stuck;
 pub mod template;
+pub mod trust;
 
 use serde_json::Value;
 

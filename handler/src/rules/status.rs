@@ -48,24 +48,36 @@ pub fn job_has_not_failed(job: &Value) -> Result<(), Finding> {
 
 /// The kind's own rule. `has_status` says whether objects of this kind ever get a status.
 pub fn is_ready(group: &str, kind: &str, object: &Value, has_status: bool) -> Result<(), Finding> {
+    own_rule(group, kind, object, has_status).unwrap_or_else(|| {
+        Err(unmet("it has no Ready condition").with_fix(tests_to_give(&object["status"])))
+    })
+}
+
+/// `None` if no rule fits.
+pub fn own_rule(
+    group: &str,
+    kind: &str,
+    object: &Value,
+    has_status: bool,
+) -> Option<Result<(), Finding>> {
     if let Some(workload) = Workload::of(group, kind, object) {
-        return workload.rolled_out();
+        return Some(workload.rolled_out());
     }
     let status = &object["status"];
     if let Some(veto) = conditions::veto(status) {
-        return Err(unmet(describe(veto)));
+        return Some(Err(unmet(describe(veto))));
     }
     if let Some(verdict) =
         (group == gateway::GROUP).then(|| gateway::is_ready(kind, object)).flatten()
     {
-        return verdict;
+        return Some(verdict);
     }
     let condition = |wanted: &str| conditions::demand(object, status, wanted, "True");
     let phase = |wanted: &str| match text(&status["phase"]) {
         phase if phase == wanted => Ok(()),
         phase => Err(unmet(format!("its phase is {phase:?}, not {wanted}"))),
     };
-    match (group, kind) {
+    Some(match (group, kind) {
         ("batch", "Job") => condition("Complete"),
         ("apiregistration.k8s.io", "APIService") => condition("Available"),
         ("apiextensions.k8s.io", "CustomResourceDefinition")
@@ -103,8 +115,8 @@ pub fn is_ready(group: &str, kind: &str, object: &Value, has_status: bool) -> Re
         _ if !has_status && status.is_null() => Ok(()),
         _ if conditions::find(status, "Ready").is_some() => condition("Ready"),
         _ if group.ends_with(".services.k8s.aws") => condition("ACK.ResourceSynced"),
-        _ => Err(unmet("it has no Ready condition").with_fix(tests_to_give(status))),
-    }
+        _ => return None,
+    })
 }
 
 fn tests_to_give(status: &Value) -> String {

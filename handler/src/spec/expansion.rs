@@ -6,10 +6,11 @@ use serde_json::Value;
 
 use super::properties::MAX_CHECKS;
 use crate::input::weight::Allowance;
-use crate::input::{fold, jsonpath, manifest, text};
-use crate::rules::items;
+use crate::input::{cel, fold, jsonpath, manifest, text};
+use crate::rules::{self, items};
 
 const PER_PATH_BYTE: usize = 128;
+const PER_CEL_BYTE: usize = 512;
 /// Any other text may be a list of names.
 const PER_COMMA: usize = 64;
 
@@ -32,12 +33,21 @@ pub fn weigh_expansion(
         };
         for (index, check) in items(checks).iter().enumerate() {
             for (key, written) in fields(check) {
+                let paths = fields(written).filter(|_| fold(key) == "outputs");
+                let paths: usize =
+                    paths.map(|(_, it)| rules::text(it).len().min(jsonpath::MAX_LEN)).sum();
+                let problem = |problem| format!("{list}[{index}].Outputs: {problem}");
+                allowance.take(paths * PER_PATH_BYTE).map_err(problem)?;
+
                 let Some(written) = written.as_str() else { continue };
                 let (field, (weight, problem)) = match fold(key).as_str() {
                     "manifest" if written.len() > manifest::MAX_BYTES => continue,
                     "manifest" => (".Manifest", text::weigh_manifest(written)),
                     "jsonpath" if written.len() > jsonpath::MAX_LEN => continue,
                     "jsonpath" => (".JsonPath", (written.len() * PER_PATH_BYTE, None)),
+                    "expression" | "failwhen" | "where" | "expect" => {
+                        ("", (written.len().min(cel::MAX_LEN) * PER_CEL_BYTE, None))
+                    }
                     _ => ("", (written.matches(',').count() * PER_COMMA, None)),
                 };
                 let path = format!("{list}[{index}]{field}");

@@ -164,6 +164,15 @@ impl Reader {
             let keeps_types = matches!(self.source, Source::Cli | Source::Invocation);
             let expected = "YAML or JSON text: CloudFormation turns nested numbers and booleans into strings, which would change the objects";
             (Some(value).filter(|value| keeps_types || value.is_string()), expected)
+        } else if schema["format"] == "eks-gate-map" {
+            // One value that CloudFormation has yet to resolve leaves the whole unjudged.
+            if value.as_object().is_some_and(|map| map.values().any(|it| self.is_unresolved(it))) {
+                return None;
+            }
+            (
+                Some(value).filter(Value::is_object),
+                "names, each with a value, such as {Name: value}",
+            )
         } else if !choices.is_empty() {
             return self.choose(&value, &choices, path).map(|position| choices[position].into());
         } else if is_a("string") {

@@ -1,5 +1,6 @@
 //! Reads a spec's properties and checks, and judges them together.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -16,6 +17,9 @@ use crate::input::duration::Span;
 use crate::input::weight::{Allowance, Weight};
 use crate::input::{fold, text};
 
+/// Their names alone must always fit in a reply.
+const MAX_OUTPUTS: usize = 32;
+const OWN_KEYS: [&str; 3] = ["Evidence", "WaitedSeconds", "Summary"];
 const MIN_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_TIMEOUT: Duration = Duration::from_secs(55 * 60);
 
@@ -99,8 +103,27 @@ impl Reader {
             self.problem(key, format!("{} checks is over the limit of {MAX_CHECKS}", listed.len()));
             return Vec::new();
         }
-        let present = listed.into_iter().enumerate().filter(|(_, check)| !check.is_null());
-        present.filter_map(|(index, check)| self.check(check, &format!("{key}[{index}]"))).collect()
+        let (mut checks, mut outputs) = (Vec::new(), BTreeSet::new());
+        for (index, check) in listed.into_iter().enumerate().filter(|(_, check)| !check.is_null()) {
+            let path = format!("{key}[{index}]");
+            let Some(check) = self.check(check, &path) else { continue };
+            for name in check.outputs() {
+                let problem = match outputs.insert(name.to_owned()) {
+                    _ if key != "Checks" => {
+                        "a Delete returns nothing; move it to Checks".to_owned()
+                    }
+                    _ if OWN_KEYS.contains(&name) => "the gate itself returns that name".to_owned(),
+                    false => "an earlier check has an output of that name".to_owned(),
+                    true if outputs.len() == MAX_OUTPUTS + 1 => {
+                        format!("a gate may have {MAX_OUTPUTS} outputs at most")
+                    }
+                    true => continue,
+                };
+                self.problem(&format!("{path}.Outputs.{name}"), problem);
+            }
+            checks.push(check);
+        }
+        checks
     }
 
     fn check(&mut self, mut value: Value, path: &str) -> Option<Box<dyn Check>> {

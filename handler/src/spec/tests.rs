@@ -136,6 +136,50 @@ fn a_delete_reads_its_own_checks_and_ignores_the_rest() {
 }
 
 #[test]
+fn fields_that_cannot_work_are_refused_with_their_path() {
+    let (service, secret) = ("Kind: Service, Name: a", "Kind: Secret, Name: a");
+    for (target, fields, expected) in [
+        (service, "Expression: 'a =='", "Checks[0].Expression: \"a ==\" is not CEL"),
+        (service, "FailWhen: '('", "Checks[0].FailWhen: "),
+        (service, "Expression: a, Condition: Ready", "Checks[0]: give at most one of"),
+        (service, "All: true", "Checks[0]: give either Name or Selector, or set All"),
+        (service, "MinCount: 1", "Checks[0]: MinCount goes with neither"),
+        ("Kind: Node, All: true", "MinCount: 0", "Checks[0]: MinCount must be 1 or more"),
+        ("Kind: Node, All: true", "Outputs: {A: .a}", "Checks[0]: Outputs needs Name"),
+        (service, "Outputs: [a]", "Checks[0].Outputs: expected names"),
+        (service, "Outputs: {host-name: .a}", "Checks[0].Outputs.host-name: \"host-name\" is not"),
+        (service, "Outputs: {A: '.a['}", "Checks[0].Outputs.A: "),
+        (service, "Outputs: {Summary: .a}", "Checks[0].Outputs.Summary: the gate itself"),
+        (secret, "Expression: has(data.a)", "Checks[0]: Expression may read only"),
+        (secret, "FailWhen: \"self['data'] != {}\"", "Checks[0]: FailWhen may read only"),
+        (secret, "Where: 'size(metadata.annotations) > 0'", "Checks[0]: Where may read only"),
+        (secret, "Where: '[metadata].all(m, m != {})'", "Checks[0]: Where may read only"),
+        (secret, "Outputs: {A: .data.a}", "Checks[0]: Outputs.A may read only"),
+        (secret, "Outputs: {A: .metadata.*}", "Checks[0]: Outputs.A may read only"),
+        (secret, "Outputs: {A: ..a}", "Checks[0]: Outputs.A may read only"),
+        ("Kind: Secret", "All: true", "Checks[0]: a Secret is read by Name"),
+    ] {
+        let found =
+            check_problems(&format!("{{Type: Resource, ApiVersion: v1, {target}, {fields}}}"));
+        assert!(found.len() == 1 && found[0].starts_with(expected), "{fields}: {found:?}");
+    }
+}
+
+#[test]
+fn outputs_are_unique_and_few_and_none_is_for_a_delete() {
+    let check = |names: std::ops::Range<u8>| {
+        let outputs = Vec::from_iter(names.map(|n| format!("A{n}: .a"))).join(", ");
+        format!("{{Type: Resource, ApiVersion: v1, Kind: Pod, Name: a, Outputs: {{{outputs}}}}}")
+    };
+    assert_eq!(check_problems(&check(0..32)), [""; 0]);
+    assert!(check_problems(&check(0..33))[0].ends_with("32 outputs at most"));
+    let twice = check_problems(&format!("{}, {}", check(0..2), check(1..3)));
+    assert_eq!(twice, ["Checks[1].Outputs.A1: an earlier check has an output of that name"]);
+    let both = format!("{{Checks: [{0}], DeleteChecks: [{0}]}}", check(0..1));
+    assert!(problems(&both, Source::Cli)[0].starts_with("DeleteChecks[0].Outputs.A0: a Delete"));
+}
+
+#[test]
 fn generated_documents_are_fresh() {
     let schema = include_str!("../../../docs/eks-gate.schema.json");
     assert!(schema == format!("{:#}\n", schema::document()), "run `make docs`");

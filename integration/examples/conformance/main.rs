@@ -4,6 +4,7 @@
 //! refuses, and open with proof once it answers. It has only the RBAC that `eks-gate access` derives.
 
 mod chart;
+mod survey;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -43,7 +44,9 @@ async fn main() -> Result<()> {
     }
     println!("{passed} of {} operators: shut while refusing, then proven", files.len());
     ensure!(passed == files.len(), "not every operator passed");
-    Ok(())
+
+    println!("eks-gate check, on all of them together");
+    survey::run(&files.iter().map(|file| Chart::read(file)).collect::<Result<Vec<_>>>()?).await
 }
 
 async fn check(file: &Path) -> Result<()> {

@@ -1,4 +1,6 @@
-//! EKS: one cluster and its Pod Identity associations.
+//! EKS: one cluster, its add-ons and its Pod Identity associations.
+
+use std::collections::HashMap;
 
 use axum::Json;
 use axum::response::IntoResponse;
@@ -6,6 +8,7 @@ use http::Method;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::trust::ISSUER;
 use super::wire::{Answer, Refusal, decode, parameter};
 use super::{Aws, Caller, State, arn_field, partition, text};
 use crate::support::server::Request;
@@ -16,6 +19,7 @@ pub(super) struct Eks {
     cluster: Value,
     deleted: bool,
     associations: Vec<Value>,
+    addons: HashMap<String, Value>,
     page_size: usize,
 }
 
@@ -24,6 +28,7 @@ impl Eks {
         let cluster = json!({
             "name": name, "status": "ACTIVE", "version": "1.34", "platformVersion": "eks.1", "createdAt": now(),
             "endpoint": endpoint, "certificateAuthority": {"data": ca_bundle},
+            "identity": {"oidc": {"issuer": format!("https://{ISSUER}")}},
             "accessConfig": {"authenticationMode": "API"},
             "resourcesVpcConfig": {
                 "vpcId": "vpc-0123456789abcdef0", "clusterSecurityGroupId": "sg-0123456789abcdef0",
@@ -88,6 +93,7 @@ pub(super) fn operation(request: &Request) -> &'static str {
         (&Method::GET, ["clusters", _, "pod-identity-associations", _]) => {
             "DescribePodIdentityAssociation"
         }
+        (&Method::GET, ["clusters", _, "addons", _]) => "DescribeAddon",
         _ => "Unknown",
     }
 }
@@ -101,9 +107,11 @@ pub(super) fn answer(state: &State, caller: &Caller, request: &Request) -> Answe
     let account = arn_field(&caller.credentials.role, 4);
     let home = format!("arn:{}:eks:{}:{account}", partition(&caller.region).0, caller.region);
     let cluster = format!("{home}:cluster/{name}");
-    let resource = id
-        .as_ref()
-        .map_or(cluster.clone(), |id| format!("{home}:podidentityassociation/{name}/{id}"));
+    let resource = match &id {
+        Some(addon) if operation == "DescribeAddon" => format!("{home}:addon/{name}/{addon}/0a1b"),
+        Some(id) => format!("{home}:podidentityassociation/{name}/{id}"),
+        None => cluster.clone(),
+    };
     state.iam.authorize(caller, &format!("eks:{operation}"), &resource)?;
     if eks.deleted || eks.cluster["arn"] != cluster {
         return Err(Refusal::not_found(format!("No cluster found for name: {name}.")));
@@ -112,6 +120,11 @@ pub(super) fn answer(state: &State, caller: &Caller, request: &Request) -> Answe
     let body = match id {
         None if operation == "DescribeCluster" => json!({"cluster": eks.cluster}),
         None => eks.list(request)?,
+        Some(addon) if operation == "DescribeAddon" => {
+            let missing =
+                || Refusal::not_found(format!("No addon: {addon} found in cluster: {name}"));
+            json!({"addon": eks.addons.get(&addon).ok_or_else(missing)?})
+        }
         Some(id) => {
             let found =
                 eks.associations.iter().find(|association| association["associationId"] == id);
@@ -154,8 +167,20 @@ impl Aws {
         self.state.lock().eks.deleted = !exists;
     }
 
-    /// Makes the account's association, or replaces it. The identity webhook does not hear of it.
+    /// Makes an add-on, or replaces it. An issue is a code and a message.
+    pub fn set_addon(&self, name: &str, status: &str, version: &str, issues: &[(&str, &str)]) {
+        let issues = issues.iter().map(|(code, message)| json!({"code": code, "message": message}));
+        let addon = json!({
+            "addonName": name, "clusterName": self.cluster_name(), "status": status, "addonVersion": version,
+            "health": {"issues": Vec::from_iter(issues)},
+        });
+        self.state.lock().eks.addons.insert(name.to_owned(), addon);
+    }
+
+    /// Makes the account's association, or replaces it, with a role that trusts it. The identity webhook
+    /// does not hear of it.
     pub fn associate(&self, namespace: &str, account: &str, role: &str) {
+        self.trust(role, self.pod_identity_trust());
         self.dissociate(namespace, account);
         let id = format!("a-{:017}", serial());
         let arn =

@@ -1,5 +1,5 @@
-//! One scenario's AWS: the few routes of EKS, STS, CloudFormation and Lambda that a gate meets, in their real wire
-//! formats, behind one `AWS_ENDPOINT_URL`. Every request must be signed.
+//! One scenario's AWS: the few routes of EKS, IAM, STS, CloudFormation and Lambda that a gate meets, in their real
+//! wire formats, behind one `AWS_ENDPOINT_URL`. Every request must be signed.
 
 mod cloudformation;
 mod eks;
@@ -9,6 +9,7 @@ mod rate_limit;
 mod sigv4;
 mod sts;
 mod token;
+mod trust;
 mod wire;
 
 use std::collections::HashMap;
@@ -36,6 +37,7 @@ pub struct Aws {
 #[derive(Clone, Default)]
 pub struct ServiceFaults {
     pub eks: Faults,
+    pub iam: Faults,
     pub sts: Faults,
     pub cloudformation: Faults,
     pub lambda: Faults,
@@ -61,6 +63,7 @@ struct State {
     account: String,
     region: String,
     iam: iam::Iam,
+    trust: trust::Trust,
     eks: eks::Eks,
     /// Each stack's status, by its id.
     stacks: HashMap<String, String>,
@@ -189,6 +192,7 @@ async fn answer(request: Request, state: Shared<State>, faults: ServiceFaults) -
     let (faults, operation) = match service {
         "eks" => (faults.eks, eks::operation(&request).to_owned()),
         "lambda" => (faults.lambda, "InvokeFunction".to_owned()),
+        "iam" => (faults.iam, wire::parameter(&request, "Action")),
         "sts" => (faults.sts, wire::parameter(&request, "Action")),
         "cloudformation" => (faults.cloudformation, wire::parameter(&request, "Action")),
         _ => return Refusal::unknown_operation(&request).response(service),
@@ -216,6 +220,7 @@ async fn answer(request: Request, state: Shared<State>, faults: ServiceFaults) -
                 Err(Refusal::fault(StatusCode::TOO_MANY_REQUESTS, service))
             }
             (Ok(caller), "eks") => eks::answer(&state.lock(), &caller, &request),
+            (Ok(caller), "iam") => trust::answer(&state.lock(), &caller, &request),
             (Ok(caller), "sts") => sts::answer(&mut state.lock(), &caller, &request),
             (Ok(caller), "cloudformation") => {
                 cloudformation::answer(&state.lock(), &caller, &request)

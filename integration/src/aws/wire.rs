@@ -1,4 +1,4 @@
-//! AWS's two wire formats: JSON for EKS and Lambda, forms and XML for STS and CloudFormation.
+//! AWS's two wire formats: JSON for EKS and Lambda, forms and XML for IAM, STS and CloudFormation.
 
 use axum::Json;
 use axum::response::{IntoResponse, Response};
@@ -27,6 +27,10 @@ impl Refusal {
 
     pub fn not_found(message: String) -> Self {
         Self { status: StatusCode::NOT_FOUND, code: "ResourceNotFoundException", message }
+    }
+
+    pub fn no_such_entity(message: String) -> Self {
+        Self { status: StatusCode::NOT_FOUND, code: "NoSuchEntity", message }
     }
 
     pub fn too_large(message: String) -> Self {
@@ -77,7 +81,7 @@ impl Refusal {
 }
 
 fn speaks_xml(service: &str) -> bool {
-    matches!(service, "sts" | "cloudformation")
+    matches!(service, "iam" | "sts" | "cloudformation")
 }
 
 /// A parameter from the query string or the form, or `""`.

@@ -10,6 +10,7 @@ async fn each_service_of_a_chart_holds_the_gate_in_turn() -> Result<()> {
         "lighthouse-admission: shut with fails-open, then proven",
         "lighthouse-conversion: shut with connection-refused, then proven",
         "1 of 1 operators",
+        "lighthouse-conversion: named alone",
     ] {
         assert!(printed.contains(line), "{printed}");
     }

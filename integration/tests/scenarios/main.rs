@@ -33,6 +33,7 @@ mod proxy;
 mod races;
 mod reaching;
 mod read_only;
+mod recipes;
 mod reply;
 mod rollback;
 mod slow_webhooks;

@@ -32,6 +32,24 @@ run "every_source_becomes_a_check" {
   }
 }
 
+run "newer_fields_are_sent_on_request" {
+  command = plan
+
+  variables {
+    helm_releases    = [{ name = "eso", namespace = "secrets", metadata = { revision = 3 } }]
+    releases_applied = true
+    addons           = [{ addon_name = "coredns", addon_version = "v1.12.1-eksbuild.2", tags = {} }]
+  }
+
+  assert {
+    condition = jsondecode(aws_lambda_invocation.gate.input).Checks == [
+      { Type = "Operator", Namespace = "secrets", Release = "eso", Applied = true },
+      { Type = "Addon", Name = "coredns", Version = "v1.12.1-eksbuild.2" },
+    ]
+    error_message = "The checks were changed on their way: ${aws_lambda_invocation.gate.input}"
+  }
+}
+
 run "settings_are_passed_on" {
   command = plan
 

@@ -10,7 +10,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
-use jsonpath_rust::parser::model::JpQuery;
+use jsonpath_rust::parser::model::{JpQuery, Segment, Selector};
 use jsonpath_rust::parser::parse_json_path;
 use serde_json::Value;
 
@@ -31,6 +31,15 @@ written_as_text!(JsonPath, {"type": "string", "maxLength": MAX_LEN});
 impl JsonPath {
     pub fn select<'a>(&self, object: &'a Value) -> Result<Vec<&'a Value>, TooCostly> {
         walk::select(&self.query, object)
+    }
+
+    /// The plain field names that it begins with.
+    pub fn leading_fields(&self) -> Vec<String> {
+        let name = |segment: &Segment| match segment {
+            Segment::Selector(Selector::Name(name)) => Some(name.clone()),
+            _ => None,
+        };
+        self.query.segments.iter().map_while(name).collect()
     }
 }
 

@@ -147,7 +147,7 @@ proptest! {
             "LogicalResourceId": logical_id, "PhysicalResourceId": physical_id,
         }).to_string();
         let answer = match is_success {
-            true => Answer::Success { evidence: Evidence::Observed, waited_seconds: 3_300, summary: text.clone() },
+            true => Answer::Success { evidence: Evidence::Observed, waited_seconds: 3_300, summary: text.clone(), outputs: Default::default() },
             false => Answer::Failed { cause: text.clone(), footer: format!("Logs: {logs}") },
         };
 
@@ -158,5 +158,28 @@ proptest! {
         prop_assert_ne!(&reply["PhysicalResourceId"], "");
         let shown = reply.get("Reason").unwrap_or(&reply["Data"]["Summary"]).as_str().unwrap();
         prop_assert!(shown.starts_with(&text[..text.floor_char_boundary(150)]), "{}", shown);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 100,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn any_expression_gets_one_reply_in_time(text in crate::input::cel::tests::expressions()) {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build();
+        let (at, reply) = runtime.unwrap().block_on(async {
+            let world = world(&[(0.0, Healthy)]);
+            let mut check = world.cluster.operators[0].manifest_check(1);
+            check["Expect"] = text.into();
+            world.only_reply(&world.event("Create", json!({"Checks": [check], "Timeout": "3s"}))).await
+        });
+        let reason = reply["Reason"].as_str().unwrap_or("[opened]");
+        let endings = ["Checks[0].Expect: ", "[expression-error]", "[not-mutated]", "[opened]"];
+        prop_assert!(at < 4.0 && endings.iter().any(|it| reason.contains(it)), "{at} {reply}");
     }
 }

@@ -1,10 +1,11 @@
-//! Sends each object of a manifest as a dry run, and a Pod of each workload, or says why it cannot.
+//! Sends each object of a manifest as a dry run, or says why it cannot.
 
 use std::rc::Rc;
 
 use serde_json::Value;
 
 use super::objects::Manifest;
+use super::pods::PodMeetsWebhooks;
 use super::refusal::existing;
 use super::trial::Trial;
 use crate::kube::{DryRun, Form, Path};
@@ -21,7 +22,7 @@ pub fn require_admission(context: &Context, manifest: Manifest) {
         context.require(Admits { manifest: Rc::clone(&manifest), index });
     }
     // The apply succeeds whatever becomes of the Pods.
-    context.optional_if(true, || {
+    context.optional_if(manifest.expect.is_none(), || {
         for index in objects..objects + pods {
             context.require(PodMeetsWebhooks { manifest: Rc::clone(&manifest), index });
         }
@@ -64,41 +65,8 @@ impl Requirement for Admits {
         }
         match trial.namespace().await? {
             Some(namespace) => trial.run(&namespace).await,
-            None => Ok(trial.unsendable(
-                Cause::NeedsSibling,
-                "needs its namespace from the same manifest, and no other meets the same webhooks",
-            )),
+            None => Ok(trial.without_namespace()),
         }
-    }
-}
-
-/// The webhooks that a workload's Pods will meet answer. Whether they admit them is not asked.
-#[derive(Hash)]
-struct PodMeetsWebhooks {
-    manifest: Rc<Manifest>,
-    index: usize,
-}
-
-impl Requirement for PodMeetsWebhooks {
-    async fn evaluate(&self, context: &Context) -> Evaluation {
-        let pods = context.reader().kind("v1", "Pod").await?;
-        let trial = Trial::new(context, &self.manifest, self.index, &pods).await?;
-        if trial.covering(&trial.request).next().is_none() {
-            return Ok(Proof::default());
-        }
-        let namespace = trial.namespace().await?;
-        let home = self.manifest.namespace_of(trial.object);
-        let (collection, body) = trial.placed_in(namespace.as_deref().unwrap_or(home));
-        let create = DryRun::create(collection, &body);
-        match trial.send(&create).await? {
-            Answer::Refused(Refusal { stage: Stage::Rbac, .. }) => {}
-            Answer::Accepted(pod) if namespace.is_some() => {
-                trial.admitted(create, body, &labels::of(&pod))
-            }
-            // Its account may be in the same manifest, or a quota may be full of its predecessors.
-            _ => trial.probe_webhooks(),
-        }
-        Ok(Proof::default())
     }
 }
 
@@ -126,7 +94,16 @@ impl Trial<'_> {
         self.webhooks_have_endpoints().await?;
 
         let labels_after = match self.send(&write).await? {
-            Answer::Accepted(returned) => labels::of(&returned),
+            Answer::Accepted(returned) => {
+                self.is_as_expected(&returned)?;
+                labels::of(&returned)
+            }
+            Answer::Exists
+                if is_always_new && self.manifest.expectation_for(self.object).is_some() =>
+            {
+                let why = "has a stored twin, so a dry run does not show it as admitted";
+                return Ok(self.unsendable(Cause::ApplyDiffers, why));
+            }
             Answer::Exists if is_always_new => self.request.labels.clone(),
             Answer::Exists => {
                 self.request.operation = Operation::Update;

@@ -38,8 +38,10 @@ impl Hash for Admitted {
     fn hash<H: Hasher>(&self, state: &mut H) {
         // Each server learns of a custom kind in its own time, and matchConditions differ by kind.
         let is_unsure = self.hooks.iter().any(|(_, coverage)| *coverage == Coverage::Unsure);
-        let kind_matters =
-            is_unsure || self.definition.is_some() || self.distrust != Distrust::None;
+        let kind_matters = is_unsure
+            || self.manifest.expect.is_some()
+            || self.definition.is_some()
+            || self.distrust != Distrust::None;
         let kind = kind_matters.then_some((&self.request.served, &self.definition));
         (&self.manifest, &self.hooks, kind, self.distrust).hash(state);
     }
@@ -152,9 +154,12 @@ impl AdmitsEverywhere {
                 Answer::Refused(refusal) => Err(manifest
                     .explain(context.reader(), manifest.object_or_pod(*index), request, &refusal)
                     .await?),
-                Answer::Accepted(returned) => Ok(markable.as_ref().is_some_and(|sent| {
-                    mutation::is_visible(sent, &returned, definition.as_deref())
-                })),
+                Answer::Accepted(returned) => {
+                    manifest.is_as_expected(manifest.object_or_pod(*index), &returned)?;
+                    Ok(markable.as_ref().is_some_and(|sent| {
+                        mutation::is_visible(sent, &returned, definition.as_deref())
+                    }))
+                }
                 Answer::Exists => Ok(false),
             });
         let (marks, activities) = if self.skippable.is_empty() {

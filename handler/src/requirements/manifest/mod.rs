@@ -4,6 +4,7 @@ mod admits;
 mod everywhere;
 mod objects;
 mod planned;
+mod pods;
 mod refusal;
 mod trial;
 

@@ -6,10 +6,13 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+use crate::input::cel::Expression;
 use crate::input::manifest::{Object, Objects};
+use crate::model::{Cause, Finding};
 use crate::probe::ProbeOptions;
+use crate::rules::grants::Grants;
 use crate::rules::kinds::{GroupResource, Served, guess_resource, split_api_version};
-use crate::rules::text;
+use crate::rules::{template, text};
 
 pub struct Manifest {
     pub(super) objects: Rc<Objects>,
@@ -17,6 +20,7 @@ pub struct Manifest {
     pub(super) pods: Vec<Object>,
     /// For objects that name none.
     namespace: String,
+    pub(super) expect: Option<Expression>,
     digest: u64,
     /// The positions of its CRDs and Namespaces, which every other object looks for.
     pub(super) foundations: Vec<usize>,
@@ -24,7 +28,7 @@ pub struct Manifest {
 
 impl Hash for Manifest {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.digest, &self.namespace).hash(state);
+        (self.digest, &self.namespace, &self.expect).hash(state);
     }
 }
 
@@ -33,7 +37,7 @@ fn is_crd(object: &Object) -> bool {
 }
 
 impl Manifest {
-    pub fn new(objects: Rc<Objects>, namespace: &str) -> Self {
+    pub fn new(objects: Rc<Objects>, namespace: &str, expect: Option<Expression>) -> Self {
         let mut hasher = DefaultHasher::new();
         objects.0.iter().for_each(|object| object.body.hash(&mut hasher));
         let positions = objects.0.iter().enumerate();
@@ -44,6 +48,7 @@ impl Manifest {
             objects,
             pods,
             namespace: namespace.to_owned(),
+            expect,
             digest: hasher.finish(),
             foundations,
         }
@@ -73,7 +78,7 @@ impl Manifest {
     }
 
     /// The object's resource as that CRD will serve it.
-    pub fn defined_here(&self, object: &Object) -> Option<Served> {
+    pub(super) fn defined_here(&self, object: &Object) -> Option<Served> {
         let (group, version) = split_api_version(&object.api_version);
         let spec = &self.crd_for(object)?["spec"];
         Some(Served {
@@ -86,6 +91,31 @@ impl Manifest {
         })
     }
 
+    /// What the object's resource is likely to be called, for granting access to it.
+    pub fn resources_of(&self, object: &Object, grants: &Grants) -> Vec<GroupResource> {
+        match self.defined_here(object) {
+            Some(served) => vec![served.resource],
+            None => grants.resources_of(&object.api_version, &object.kind),
+        }
+    }
+
+    /// A workload's Pod stands for it.
+    pub(super) fn expectation_for(&self, object: &Object) -> Option<&Expression> {
+        let is_workload = template::place_of_template(object.group(), &object.kind).is_some();
+        self.expect.as_ref().filter(|_| !is_workload)
+    }
+
+    /// `admitted` is what a dry run made of the object.
+    pub(super) fn is_as_expected(&self, object: &Object, admitted: &Value) -> Result<(), Finding> {
+        let Some(expect) = self.expectation_for(object) else { return Ok(()) };
+        let finding = match expect.is_true_of(admitted) {
+            Ok(true) => return Ok(()),
+            Ok(false) => Finding::new(Cause::NotMutated, format!("{expect} is false")),
+            Err(finding) => finding,
+        };
+        Err(finding.reworded(|seen| format!("{object} was admitted, but {seen}")))
+    }
+
     /// A webhook that no object can be sent to is probed with the manifest's kinds first, since
     /// those are the ones that the gate has access to.
     pub(super) fn probe_options(&self) -> ProbeOptions {
@@ -93,6 +123,11 @@ impl Manifest {
             self.objects().iter().chain(&self.pods).map(|it| (&it.api_version, &it.kind)).collect();
         let resources =
             kinds.into_iter().map(|(api_version, kind)| guess_resource(api_version, kind));
-        ProbeOptions { resources: resources.collect(), strict: false, unnamed: true }
+        ProbeOptions {
+            resources: resources.collect(),
+            may_cover_nothing: true,
+            unnamed: true,
+            strict: false,
+        }
     }
 }

@@ -109,6 +109,13 @@ impl<'a> Trial<'a> {
         history.distrust.set(distrust.max(history.distrust.get()));
     }
 
+    /// One of a webhook's Pods may have loaded a rule that the next has not.
+    pub fn is_as_expected(&self, admitted: &Value) -> Result<(), Finding> {
+        let distrust = &self.context.prober.history.distrust;
+        let outcome = self.manifest.is_as_expected(self.object, admitted);
+        outcome.inspect_err(|_| distrust.set(Distrust::LongRun))
+    }
+
     pub fn admitted(self, write: DryRun, body: Value, labels_after: &Labels) {
         let Self { manifest, index, context, hooks, definition, request, .. } = self;
         let history = &context.prober.history;
@@ -117,7 +124,8 @@ impl<'a> Trial<'a> {
         let hooks: Vec<_> =
             hooks.filter(|(it, _)| *it != Coverage::No).map(|(it, hook)| (hook, it)).collect();
         let distrust = history.distrust.get();
-        if hooks.is_empty() && definition.is_none() && distrust == Distrust::None {
+        let is_plain = hooks.is_empty() && definition.is_none() && manifest.expect.is_none();
+        if is_plain && distrust == Distrust::None {
             return;
         }
         let has_one_mutator = hooks.iter().filter(|(hook, _)| hook.mutating).count() == 1;
@@ -132,11 +140,22 @@ impl<'a> Trial<'a> {
     pub fn withheld(&self) -> Proof {
         let update = Request { operation: Operation::Update, ..self.request.clone() };
         let routes: Vec<Route> = self.met_by(&self.request).chain(self.met_by(&update)).collect();
-        let Some(route) = routes.first() else { return Proof::default() };
+        let Some(route) = routes.first() else {
+            let unseen =
+                self.finding(Cause::Withheld, "is never sent, so Expect is not tested on it");
+            let unseen = self.manifest.expect.as_ref().map(|_| unseen.tolerated(GracePeriod::None));
+            return unseen.map(Proof::from).unwrap_or_default();
+        };
         let withheld =
             self.finding(Cause::Withheld, &format!("is never sent, and {route} covers it"));
         require_webhooks(self.context, routes, &self.manifest.probe_options());
         withheld.tolerated(GracePeriod::None).into()
+    }
+
+    pub fn without_namespace(&self) -> Proof {
+        let why =
+            "needs its namespace from the same manifest, and no other meets the same webhooks";
+        self.unsendable(Cause::NeedsSibling, why)
     }
 
     pub fn unsendable(&self, cause: Cause, why: &str) -> Proof {

@@ -29,6 +29,7 @@ module "ready" {
   function_name = var.function
   cluster_name  = "prod"
   helm_releases = [helm_release.widgets]
+  addons        = [{ addon_name = "coredns" }]
   checks        = var.checks
   timeout       = "15s"
   stable_for    = "1s"
@@ -36,6 +37,7 @@ module "ready" {
 
 output "evidence" { value = module.ready.evidence }
 output "checks" { value = module.ready.checks }
+output "setting" { value = module.ready.outputs.Setting }
 "#;
 
 #[tokio::test]
@@ -53,7 +55,9 @@ async fn a_shut_gate_fails_every_apply_until_it_opens_and_never_blocks_destroy()
     let checks = json!([
         {"type": "Crd", "name": format!("widgets.{}", operator.group())},
         {"type": "Resource", "api_version": "v1", "kind": "Secret", "namespace": scenario.namespace, "name": "none", "absent": true},
+        {"type": "Resource", "api_version": "v1", "kind": "ConfigMap", "namespace": scenario.namespace, "name": "settings", "outputs": {"Setting": "{.data.setting}"}},
     ]);
+    scenario.aws.set_addon("coredns", "ACTIVE", "v1.12.1-eksbuild.2", &[]);
     let configure = |setting: &str| {
         root.set_variables(json!({
             "namespace": scenario.namespace, "function": function.name(), "checks": checks, "setting": setting,
@@ -67,7 +71,8 @@ async fn a_shut_gate_fails_every_apply_until_it_opens_and_never_blocks_destroy()
     operator.heal().await?;
     root.apply()?.succeed().await?;
     assert_eq!(root.output("evidence")?, "proven");
-    assert_eq!(root.output("checks")?.as_array().map(Vec::len), Some(3));
+    assert_eq!(root.output("checks")?.as_array().map(Vec::len), Some(5));
+    assert_eq!(root.output("setting")?, "first");
     operator.apply_on_every_replica().await?;
 
     // Nothing has changed, so nothing is asked.

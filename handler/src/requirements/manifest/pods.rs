@@ -1,0 +1,92 @@
+//! Sends a Pod of each workload as a dry run.
+
+use std::rc::Rc;
+
+use super::objects::Manifest;
+use super::trial::Trial;
+use crate::kube::DryRun;
+use crate::model::{Cause, Evaluation, GracePeriod, Proof};
+use crate::requirements::context::{Context, Requirement};
+use crate::rules::answer::{Answer, Refusal, Stage};
+use crate::rules::labels;
+
+/// The webhooks that a workload's Pods will meet answer. Only `Expect` asks what they answer.
+#[derive(Hash)]
+pub struct PodMeetsWebhooks {
+    pub manifest: Rc<Manifest>,
+    pub index: usize,
+}
+
+impl Requirement for PodMeetsWebhooks {
+    async fn evaluate(&self, context: &Context) -> Evaluation {
+        let pods = context.reader().kind("v1", "Pod").await?;
+        let trial = Trial::new(context, &self.manifest, self.index, &pods).await?;
+        if self.manifest.expect.is_some() {
+            return trial.expect_of_pod().await;
+        }
+        if trial.covering(&trial.request).next().is_none() {
+            return Ok(Proof::default());
+        }
+        let namespace = trial.namespace().await?;
+        let home = self.manifest.namespace_of(trial.object);
+        let (collection, body) = trial.placed_in(namespace.as_deref().unwrap_or(home));
+        let create = DryRun::create(collection, &body);
+        match trial.send(&create).await? {
+            Answer::Refused(Refusal { stage: Stage::Rbac, .. }) => {}
+            Answer::Accepted(pod) if namespace.is_some() => {
+                trial.admitted(create, body, &labels::of(&pod))
+            }
+            // Its account may be in the same manifest, or a quota may be full of its predecessors.
+            _ => trial.probe_webhooks(),
+        }
+        Ok(Proof::default())
+    }
+}
+
+impl Trial<'_> {
+    async fn expect_of_pod(self) -> Evaluation {
+        let Some(namespace) = self.namespace().await? else { return Ok(self.without_namespace()) };
+        self.webhooks_have_endpoints().await?;
+        let (collection, mut body) = self.placed_in(&namespace);
+        let mut create = DryRun::create(collection.clone(), &body);
+        let mut answer = self.send(&create).await?;
+
+        // Its account may come with the manifest. Few mutations depend on that, so try without it.
+        let lacks_account =
+            matches!(answer, Answer::Refused(Refusal { stage: Stage::NoAccount, .. }));
+        if lacks_account && let Some(spec) = body["spec"].as_object_mut() {
+            spec.retain(|field, _| !field.starts_with("serviceAccount"));
+            create = DryRun::create(collection, &body);
+            answer = self.send(&create).await?;
+        }
+        let is_stand_in = lacks_account || namespace != self.manifest.namespace_of(self.object);
+
+        let why = match answer {
+            Answer::Accepted(pod) => match self.is_as_expected(&pod) {
+                Ok(()) => {
+                    self.admitted(create, body, &labels::of(&pod));
+                    return Ok(Proof::default());
+                }
+                Err(finding) if is_stand_in => finding.reworded(|seen| {
+                    format!("{seen}; its own account or namespace does not exist yet")
+                }),
+                Err(finding) => return Err(finding),
+            },
+            Answer::Refused(refusal) => {
+                self.distrust_after(&refusal);
+                let why = self.manifest.explain(self.reader, self.object, &self.request, &refusal);
+                match refusal.stage {
+                    Stage::CallFailed { .. } => return Err(why.await?),
+                    Stage::Rbac => {
+                        return Ok(self.excused(why.await?.tolerated(GracePeriod::Access)));
+                    }
+                    _ => why.await?,
+                }
+            }
+            Answer::Exists => {
+                return Err(self.finding(Cause::NotStable, "got a name that is taken"));
+            }
+        };
+        Ok(self.excused(why.tolerated(GracePeriod::Full)))
+    }
+}

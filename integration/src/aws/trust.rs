@@ -1,0 +1,100 @@
+//! IAM: the trust policies of the roles that Pods use, and the cluster's OIDC provider.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+use url::form_urlencoded::byte_serialize;
+
+use super::wire::{Answer, Refusal, elements, parameter, xml_result};
+use super::{Aws, Caller, State, arn_field, partition};
+use crate::support::server::Request;
+
+pub const ISSUER: &str = "oidc.eks.us-east-1.amazonaws.com/id/0123456789ABCDEF0123456789ABCDEF";
+
+#[derive(Default)]
+pub(super) struct Trust {
+    /// Each role's statements, by its ARN.
+    roles: HashMap<String, Vec<Value>>,
+    lacks_provider: bool,
+}
+
+pub(super) fn answer(state: &State, caller: &Caller, request: &Request) -> Answer {
+    let account = arn_field(&caller.credentials.role, 4);
+    let home = format!("arn:{}:iam::{account}", partition(&caller.region).0);
+    let action = parameter(request, "Action");
+    let result = match action.as_str() {
+        "GetRole" => {
+            let name = parameter(request, "RoleName");
+            let is_it = |arn: &str| arn.starts_with(&home) && arn.rsplit('/').next() == Some(&name);
+            let found = state.trust.roles.iter().find(|(arn, _)| is_it(arn));
+            let arn = found.map_or(format!("{home}:role/{name}"), |(arn, _)| arn.clone());
+            state.iam.authorize(caller, "iam:GetRole", &arn)?;
+            let missing = format!("The role with name {name} cannot be found.");
+            let (_, statements) = found.ok_or(Refusal::no_such_entity(missing))?;
+            let policy = json!({"Version": "2012-10-17", "Statement": statements}).to_string();
+            let policy = String::from_iter(byte_serialize(policy.as_bytes())).replace('+', "%20");
+            let role = elements(&[
+                ("Path", "/"),
+                ("RoleName", &name),
+                ("RoleId", "AROASANDBOX"),
+                ("Arn", &arn),
+                ("CreateDate", "2026-01-01T00:00:00Z"),
+                ("AssumeRolePolicyDocument", &policy),
+            ]);
+            format!("<Role>{role}</Role>")
+        }
+        "GetOpenIDConnectProvider" => {
+            let arn = parameter(request, "OpenIDConnectProviderArn");
+            state.iam.authorize(caller, "iam:GetOpenIDConnectProvider", &arn)?;
+            if state.trust.lacks_provider || arn != format!("{home}:oidc-provider/{ISSUER}") {
+                let missing = format!("OpenIDConnect Provider not found for arn {arn}");
+                return Err(Refusal::no_such_entity(missing));
+            }
+            elements(&[("Url", ISSUER)])
+        }
+        _ => return Err(Refusal::unknown_operation(request)),
+    };
+    Ok(xml_result(&action, &result))
+}
+
+impl Aws {
+    /// The statement that EKS's documentation gives for Pod Identity.
+    pub fn pod_identity_trust(&self) -> Value {
+        json!({
+            "Effect": "Allow", "Principal": {"Service": "pods.eks.amazonaws.com"},
+            "Action": ["sts:AssumeRole", "sts:TagSession"],
+        })
+    }
+
+    /// The same for IRSA.
+    pub fn irsa_trust(&self, namespace: &str, account: &str) -> Value {
+        json!({
+            "Effect": "Allow", "Action": "sts:AssumeRoleWithWebIdentity",
+            "Principal": {"Federated": self.arn("iam", &format!("oidc-provider/{ISSUER}"))},
+            "Condition": {"StringEquals": {
+                format!("{ISSUER}:sub"): format!("system:serviceaccount:{namespace}:{account}"),
+                format!("{ISSUER}:aud"): "sts.amazonaws.com",
+            }},
+        })
+    }
+
+    /// Adds a statement to a role's trust policy, and makes the role if need be.
+    pub fn trust(&self, role: &str, statement: Value) {
+        let roles = &mut self.state.lock().trust.roles;
+        let statements = roles.entry(role.to_owned()).or_default();
+        statements.extend((!statements.contains(&statement)).then_some(statement));
+    }
+
+    /// Leaves the role with this one statement.
+    pub fn replace_trust(&self, role: &str, statement: Value) {
+        self.state.lock().trust.roles.insert(role.to_owned(), vec![statement]);
+    }
+
+    pub fn delete_role(&self, role: &str) {
+        self.state.lock().trust.roles.remove(role);
+    }
+
+    pub fn set_oidc_provider_exists(&self, exists: bool) {
+        self.state.lock().trust.lacks_provider = !exists;
+    }
+}
