@@ -17,7 +17,7 @@ use super::retry;
 use super::runner::{Job, Reason, Runner};
 use super::watches::Watches;
 use crate::kube::access::ClusterAccess;
-use crate::kube::{Api, Interest, Upkeep};
+use crate::kube::{Api, Interest, Source, Upkeep};
 use crate::model::{Cause, Proof};
 use crate::requirements::Key;
 
@@ -133,14 +133,7 @@ impl Scheduler {
             is_confirmed &=
                 stale.is_empty() && !self.is_evaluating(node) && !node.owes_hold_round();
         }
-        if !stale.is_empty() && self.final_reads.is_terminated() {
-            stale.sort_by_key(Rc::as_ptr);
-            stale.dedup_by_key(|source| Rc::as_ptr(source));
-            let reads = async move {
-                join_all(stale.iter().map(|it| it.refresh(&api, |it| !it.is_fresh(cutoff)))).await;
-            };
-            self.final_reads = reads.boxed_local().fuse();
-        }
+        self.read_again(api, stale, cutoff);
         is_confirmed
     }
 
@@ -274,7 +267,7 @@ impl Scheduler {
         self.resync_at = Instant::now() + RESYNC_INTERVAL;
         let now = self.clock.elapsed();
         if now + LAST_STRETCH >= self.options.timeout {
-            self.read_again(now);
+            self.distrust_watches(now);
         }
         let unsettled = self.graph.nodes.values().filter(|it| !it.is_settled(now, &self.options));
         let idle = unsettled.filter(|node| !self.is_evaluating(node));
@@ -288,15 +281,30 @@ impl Scheduler {
         self.resync_at
     }
 
-    /// Asks, on fresh reads, each requirement that is waiting for a watch.
-    fn read_again(&mut self, now: Duration) {
-        let cutoff = Instant::now();
-        for node in self.graph.nodes.values() {
-            if !node.is_ready(now, &self.options) && node.outcome().is_some_and(|it| !it.has_probed)
-            {
-                self.runner.shared.cache.expire_reads(cutoff);
-                self.runner.ask(node.required.key, Reason::Needed, cutoff);
-            }
+    /// Reads again what is watched for a requirement that only a watch can wake, and for those above it.
+    fn distrust_watches(&mut self, now: Duration) {
+        let needs_a_watch = |node: &Node| {
+            !node.is_ready(now, &self.options) && node.outcome().is_some_and(|it| !it.has_probed)
+        };
+        let checks = self.graph.checks().filter(|check| check.clone().any(needs_a_watch));
+        let waiting = checks.flatten().filter(|it| it.has_unsettled_part || needs_a_watch(it));
+        let watched = waiting.flat_map(Node::awaited_sources).filter(|it| it.is_watching());
+        let watched = watched.cloned().collect();
+        if let Some(api) = self.api() {
+            self.read_again(api, watched, Instant::now());
         }
+    }
+
+    /// Reads those of `sources` that are older than `cutoff`, unless such reads are under way.
+    fn read_again(&mut self, api: Rc<Api>, mut sources: Vec<Rc<Source>>, cutoff: Instant) {
+        if sources.is_empty() || !self.final_reads.is_terminated() {
+            return;
+        }
+        sources.sort_by_key(Rc::as_ptr);
+        sources.dedup_by_key(|source| Rc::as_ptr(source));
+        let reads = async move {
+            join_all(sources.iter().map(|it| it.refresh(&api, |it| !it.is_fresh(cutoff)))).await;
+        };
+        self.final_reads = reads.boxed_local().fuse();
     }
 }

@@ -112,6 +112,16 @@ async fn checks_that_are_never_ready_together_do_not_open_the_gate() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_watch_that_has_stalled_does_not_fail_a_sound_cluster() {
+    for down in [NoEndpoints, Unregistered] {
+        let mut cluster = Simulation::new([vec![(0.0, down), (20.0, Healthy)]]);
+        cluster.faults.stale_watch = 1.0;
+        let (evidence, at) = wait(cluster, within(100)).await.end();
+        assert!(evidence == Evidence::Proven && at > 22, "{down:?}: {evidence} at {at}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_server_that_joins_or_takes_over_during_the_hold_is_probed() {
     for later in [vec![0, 1], vec![1]] {
         let mut cluster = Simulation::new([vec![(0.0, RefusedFrom(1)), (30.0, Healthy)]]);

@@ -147,6 +147,10 @@ impl Source {
         self.updates.borrow().is_some() && Instant::now() >= self.watch_after.get()
     }
 
+    pub fn is_watching(&self) -> bool {
+        self.is_watching.get()
+    }
+
     /// Runs the watch. It is ready when the value has changed or the watch has ended.
     pub fn poll_watch(&self, context: &mut Context<'_>) -> Poll<()> {
         if !self.can_be_watched() {
