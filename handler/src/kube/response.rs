@@ -82,10 +82,12 @@ impl Failure {
 
     /// A backend may answer with any status, so the API server's own are known by their words.
     pub fn proxied(self, path: &str) -> Result<Proxied, Finding> {
+        // The API server's own words, when it has nobody to send the request to.
+        const NO_TARGET: [&str; 3] = ["no endpoints available", "endpoints \"", "services \""];
         let message = &self.status.message;
         if let Some((_, error)) = message.split_once("error trying to reach service: ") {
             Ok(Proxied::Unreachable(error.to_owned()))
-        } else if message.starts_with("no endpoints available") {
+        } else if NO_TARGET.iter().any(|words| message.starts_with(words)) {
             Ok(Proxied::Unreachable(message.clone()))
         } else if message.contains(r#"cannot get resource "services/proxy""#) {
             Ok(Proxied::Forbidden)
@@ -164,5 +166,28 @@ impl<T: for<'a> Extend<&'a str>> Write for Lines<T> {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_api_servers_own_404_is_no_answer_of_the_backend() {
+        for (message, is_answer) in [
+            ("404 page not found", true),
+            (r#"endpoints "webhook" not found"#, false),
+            (r#"services "webhook" not found"#, false),
+        ] {
+            let status = Status { message: message.into(), ..Status::default() };
+            let failure =
+                Failure { code: StatusCode::NOT_FOUND, status, retry_after: Duration::ZERO };
+            assert_eq!(
+                matches!(failure.proxied("/"), Ok(Proxied::Answered)),
+                is_answer,
+                "{message}"
+            );
+        }
     }
 }
