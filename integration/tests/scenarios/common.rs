@@ -9,6 +9,10 @@ use sandbox::support::server::Server;
 use sandbox::{Gate, GateBuilder, Identity, Result, Scenario};
 use serde_json::{Value, json};
 
+/// In seconds, the least `Timeout` for a gate that must run out of time with the right finding. It counts from the event,
+/// and on a busy machine the function's start and first look take over 10 s. A gate with a grace period needs twice this.
+pub const TIME_TO_LOOK: u64 = 24;
+
 /// The finding of [`late_check`].
 pub const LATE: &str = "account-missing";
 
@@ -37,14 +41,6 @@ pub async fn side_by_side<Row: Debug>(
         story(row).await.context(label)
     };
     try_join_all(rows.into_iter().map(tell)).await.map(drop)
-}
-
-/// Gives `story` a short Timeout, and then a long one if a loaded machine did not get through one look in the first.
-pub async fn with_time_to_look(story: impl AsyncFn(&str) -> Result<()>) -> Result<()> {
-    match story("6s").await {
-        Err(error) if format!("{error:#}").contains("[no-answer]") => story("60s").await,
-        outcome => outcome,
-    }
 }
 
 /// Fails unless `text` holds each phrase.

@@ -6,7 +6,7 @@ use sandbox::{Agent, Answer, Result, Sandbox, Scenario, eventually};
 use serde_json::{Value, json};
 
 use crate::checks::stage::*;
-use crate::common::{mentions, side_by_side};
+use crate::common::{TIME_TO_LOOK, mentions, side_by_side};
 use crate::compatibility::rbac::grant;
 use crate::races::{ACCOUNT, associate, each, pod_identity_check};
 
@@ -98,9 +98,9 @@ async fn pod_security_refuses_them() -> Result<()> {
 async fn a_webhook_refuses_them() -> Result<()> {
     let scenario = Scenario::with_workloads("denied-pods").await?;
     let unsigned =
-        Answer::with(|call| match call.request["object"]["spec"]["hostname"].is_null() {
+        Answer::with(|call| match call.request["object"]["spec"]["hostNetwork"].is_null() {
             true => json!({"allowed": true}),
-            false => Answer::deny("hostnames are not allowed").response(call),
+            false => Answer::deny("the host network is closed").response(call),
         });
     let policy = scenario.operator("policy").rules(rules("CREATE", "", &["pods"]));
     let policy = policy.answer(unsigned).unregistered().install().await?;
@@ -108,18 +108,23 @@ async fn a_webhook_refuses_them() -> Result<()> {
     scenario.kube.delete(&policy.deployment()).await?;
     scenario.kube.apply(&with(policy.service(), json!({"spec": {"selector": null}}))).await?;
     policy.register().await?;
-    let change = json!({"hostname": "web"});
+    let change = json!({"hostNetwork": true});
     eventually("the denial", || async {
         let refusal = scenario
             .kube
             .dry_run(&with(pod("canary", "default"), json!({"spec": change})))
             .await
             .err();
-        mentions(&format!("{refusal:?}"), &["hostnames are not allowed"])
+        mentions(&format!("{refusal:?}"), &["the host network is closed"])
     })
     .await?;
-    is_explained(&scenario, "StatefulSet", change, ("pods-refused", &["hostnames are not allowed"]))
-        .await
+    is_explained(
+        &scenario,
+        "StatefulSet",
+        change,
+        ("pods-refused", &["the host network is closed"]),
+    )
+    .await
 }
 
 #[tokio::test]
@@ -300,8 +305,13 @@ async fn the_released_rules_show_a_pod_and_no_event() -> Result<()> {
         let check = json!({"Type": "Operator", "Namespace": scenario.namespace});
         let gate = scenario.gate([check.clone()]).start()?;
         held_by(&gate, finding).await?;
-        let reason =
-            scenario.gate([check]).with("Timeout", "8s").start()?.fails_with(finding).await?.reason;
+        let reason = scenario
+            .gate([check])
+            .with("Timeout", TIME_TO_LOOK)
+            .start()?
+            .fails_with(finding)
+            .await?
+            .reason;
         ensure!(reason.contains(words) && !reason.contains("event"), "{reason}");
         scenario.kube.apply(&workload_with("Deployment", "web", json!({}))).await?;
         gate.opens().await.map(drop)

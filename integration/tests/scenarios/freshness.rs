@@ -1,10 +1,12 @@
 //! The opening, a grace period and a Reason rest on how things are now, not on how they were.
 
-use std::time::Duration;
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use futures::{StreamExt, TryStreamExt, stream};
 use sandbox::cluster::{pod, workload};
+use sandbox::support::shared::Shared;
 use sandbox::{Answer, Gate, Link, Result, Rollout, Scenario, WebhookFault};
 use serde_json::{Value, json};
 
@@ -31,6 +33,7 @@ async fn a_webhook_that_breaks_unseen_after_its_proof_holds_the_gate() -> Result
 
 #[tokio::test]
 async fn every_object_of_a_manifest_is_tried_again_at_the_end_of_the_hold() -> Result<()> {
+    const HOLD: Duration = Duration::from_secs(3);
     let scenario = Scenario::new("late-denial").await?;
     let operator = scenario.operator("widgets").install().await?;
     let named = |name: String| with(operator.sample(), json!({"metadata": {"name": name}}));
@@ -39,7 +42,8 @@ async fn every_object_of_a_manifest_is_tried_again_at_the_end_of_the_hold() -> R
     let stored = stream::iter(&widgets).map(|widget| scenario.kube.create(widget));
     stored.buffered(8).try_collect::<Vec<_>>().await?;
     widgets.push(named("widget-last".into()));
-    let gate = scenario.gate([manifest_check(&scenario, &widgets)]).with("StableFor", "3s");
+    let gate =
+        scenario.gate([manifest_check(&scenario, &widgets)]).with("StableFor", HOLD.as_secs());
     let gate = start_confined(&scenario, gate).await?;
     gate.reports_ready("Manifest").await?;
 
@@ -49,8 +53,19 @@ async fn every_object_of_a_manifest_is_tried_again_at_the_end_of_the_hold() -> R
     }));
     gate.waits_with("denied").await?;
 
-    operator.backend.server.answer(Answer::Allow);
-    gate.opens_with("proven").await.map(drop)
+    // The last widget's hold begins after this, so no earlier answer may count for any of them.
+    let (end_of_hold, fresh) = (Instant::now() + HOLD, Shared::<HashSet<String>>::default());
+    let noted = fresh.clone();
+    operator.backend.server.answer(Answer::with(move |call| {
+        if Instant::now() >= end_of_hold {
+            noted.lock().insert(call.request["name"].to_string());
+        }
+        Answer::Allow.response(call)
+    }));
+    gate.opens_with("proven").await?;
+    let tried = fresh.lock().len();
+    ensure!(tried == widgets.len(), "only {tried} were tried at the end of the hold");
+    Ok(())
 }
 
 async fn a_second_rollout(of_the_same_workload: bool) -> Result<()> {

@@ -16,8 +16,7 @@ use sandbox::{Answer, Fault, Result, Scenario};
 use serde_json::{Value, json};
 
 use crate::common::{
-    arrive, late_check, mentions, move_endpoint, only_through_a_role, side_by_side,
-    with_time_to_look,
+    TIME_TO_LOOK, arrive, late_check, mentions, move_endpoint, only_through_a_role, side_by_side,
 };
 use crate::long_waits::hand_overs;
 
@@ -47,22 +46,18 @@ fn holds_no_secret(scenario: &Scenario, text: &str) -> Result<()> {
 
 /// Both programs give `cause` for a check that does not pass, and neither says anything secret.
 async fn explained_safely(scenario: &Scenario, check: Value, cause: &str) -> Result<()> {
-    with_time_to_look(async |timeout| {
-        let gate =
-            scenario.gate([check.clone()]).with("Timeout", timeout).with("RequireProof", true);
-        let cli = scenario.cli(&["wait", "-f", "-"])?.env("RUST_LOG", "trace");
-        let cli = cli.stdin(gate.properties().to_string()).start()?;
-        let gate = gate.on(&verbose(scenario).deploy()?).start()?;
+    let gate = scenario.gate([check]).with("Timeout", TIME_TO_LOOK).with("RequireProof", true);
+    let cli = scenario.cli(&["wait", "-f", "-"])?.env("RUST_LOG", "trace");
+    let cli = cli.stdin(gate.properties().to_string()).start()?;
+    let gate = gate.on(&verbose(scenario).deploy()?).start()?;
 
-        let (reply, output) = (gate.fails().await?, cli.finish().await?);
+    let (reply, output) = (gate.fails().await?, cli.finish().await?);
 
-        for said in [reply.body + &gate.log(), output.stdout + &output.stderr] {
-            holds_no_secret(scenario, &said)?;
-            mentions(&said, &[cause])?;
-        }
-        Ok(())
-    })
-    .await
+    for said in [reply.body + &gate.log(), output.stdout + &output.stderr] {
+        holds_no_secret(scenario, &said)?;
+        mentions(&said, &[cause])?;
+    }
+    Ok(())
 }
 
 #[tokio::test]

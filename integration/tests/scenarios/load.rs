@@ -1,16 +1,17 @@
-//! What a gate asks of the API servers, by their audit logs.
+//! What a gate asks of the API servers, by their audit logs, and of its own memory.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use futures::future::try_join_all;
-use sandbox::cluster::AuditEvent;
-use sandbox::{Operator, Result, Scenario, WebhookFault};
+use futures::{StreamExt, TryStreamExt, stream};
+use sandbox::cluster::{AuditEvent, pod, workload};
+use sandbox::{Gate, Operator, Result, Sandbox, Scenario, WebhookFault};
 use serde_json::{Value, json};
 
-use crate::checks::stage::{crd, with};
-use crate::common::{LATE, arrive, late_check, start_confined};
+use crate::checks::stage::{crd, resource_check, with};
+use crate::common::{LATE, TIME_TO_LOOK, arrive, late_check, start_confined};
 use crate::races::each;
 
 /// Long enough for even a slow poll to repeat itself.
@@ -33,6 +34,9 @@ async fn is_watched((check, finding): (Check, &str)) -> Result<()> {
     let gate = start_confined(&scenario, scenario.gate([check(&scenario, &operator)])).await?;
     gate.waits_with(finding).await?;
 
+    // Its first look goes on after the finding, with the reads that a probe will need.
+    gate.stays_shut(Duration::from_secs(TIME_TO_LOOK).saturating_sub(gate.started.elapsed()))
+        .await?;
     let settled = Instant::now();
     gate.stays_shut(QUIET).await?;
     let since = scenario.audit_since(settled)?;
@@ -134,5 +138,52 @@ async fn crd_checks_share_the_question_to_their_group() -> Result<()> {
         let expected = scenario.replicas.len()..=2 * scenario.replicas.len();
         ensure!(expected.contains(&asked), "{path} was asked for {asked} times");
     }
+    Ok(())
+}
+
+/// The function's peak memory in kB, once it has opened.
+async fn peak_memory(gate: &Gate) -> Result<u64> {
+    gate.opens_with("proven").await?;
+    let process = gate.lambda.warm_instances().pop().context("the process has ended")?;
+    let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
+    Ok(peak.trim_end_matches("kB").trim().parse()?)
+}
+
+#[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it reads /proc")]
+async fn memory_stays_flat_beside_a_thousand_deployments_and_pods() -> Result<()> {
+    // The crowd would slow every other scenario.
+    let sandbox = Sandbox::start(1).await?;
+    let scenario = sandbox.scenario("crowd").await?;
+    let (kube, operator) = (&scenario.kube, scenario.operator("widgets").install().await?);
+    let padded = json!({"metadata": {"annotations": {"notes": "x".repeat(10_000)}}});
+    let member = |index: usize, state: &str| {
+        let labels = json!({"metadata": {"labels": {"app": "crowd", "state": state}}});
+        with(with(pod(&format!("app-{index}"), "default"), labels), padded.clone())
+    };
+    let test = json!({"Name": null, "Selector": "app=crowd", "JsonPath": "{.metadata.labels.state}", "Value": "ready"});
+    let checks = [operator.webhook_check(), with(resource_check(&scenario, &member(0, "")), test)];
+    let wait_and_heal = async || {
+        operator.break_with(WebhookFault::NoEndpoints).await?;
+        kube.apply(&member(0, "starting")).await?;
+        let gate = start_confined(&scenario, scenario.gate(checks.clone())).await?;
+        tokio::try_join!(gate.waits_with("no-endpoints"), gate.waits_with("condition-unmet"))?;
+        operator.heal().await?;
+        kube.apply(&member(0, "ready")).await?;
+        peak_memory(&gate).await
+    };
+
+    let alone = wait_and_heal().await?;
+    let crowd = (1..=1_000).flat_map(|index| {
+        let deployment = workload("Deployment", &format!("other-{index}"));
+        [member(index, "ready"), with(deployment, padded.clone())]
+    });
+    let created = stream::iter(crowd).map(async |object| kube.create(&object).await.map(drop));
+    created.buffer_unordered(8).try_collect::<()>().await?;
+    let crowded = wait_and_heal().await?;
+
+    // Their notes alone are 20 MB.
+    ensure!(crowded < alone + 15_000, "{alone} kB alone, and {crowded} kB in the crowd");
     Ok(())
 }

@@ -5,8 +5,8 @@ use sandbox::support::pki::Ca;
 use sandbox::{Link, Result, Scenario};
 use serde_json::json;
 
-use crate::checks::stage::{held_by, with};
-use crate::common::{mentions, side_by_side};
+use crate::checks::stage::{core, held_by, with};
+use crate::common::{TIME_TO_LOOK, mentions, side_by_side};
 
 #[tokio::test]
 async fn every_check_that_meets_a_dead_port_stays_shut() -> Result<()> {
@@ -21,7 +21,7 @@ async fn every_check_that_meets_a_dead_port_stays_shut() -> Result<()> {
         scenario.grant_read_only_access().await?;
         let check =
             if kind == "Webhook" { operator.webhook_check() } else { operator.manifest_check() };
-        let gate = || scenario.gate([check.clone()]).with("Timeout", "16s").start();
+        let gate = || scenario.gate([check.clone()]).with("Timeout", 2 * TIME_TO_LOOK).start();
 
         mentions(&gate()?.fails_with("connection-refused").await?.reason, &["port 9443"])?;
         operator.backend.set_link(Link::Open);
@@ -56,16 +56,28 @@ async fn a_ca_bundle_needs_one_certificate_that_is_in_date() -> Result<()> {
     gate.opens_with("observed").await.map(drop)
 }
 
-/// With no Pod behind its Endpoints, the API server's proxy refuses to try.
+/// The API server's proxy refuses to try, with a 503 if the Endpoints have no Pod and a 404 if there are none.
 #[tokio::test]
 async fn another_error_of_the_proxy_is_no_verdict() -> Result<()> {
-    let scenario = Scenario::new("no-proxy").await?;
-    let operator = scenario.operator("widgets").install().await?;
-    scenario.grant_read_only_access().await?;
+    side_by_side([(503, "no endpoints available"), (404, "endpoints \"")], async |(code, words)| {
+        let scenario = Scenario::new("no-proxy").await?;
+        let operator = scenario.operator("widgets").install().await?;
+        if code == 503 {
+            scenario.kube.apply(&core("Endpoints", &operator.service_name())).await?;
+        }
+        let service =
+            format!("{}/services/https:{}:443", scenario.namespace, operator.service_name());
+        let refusal =
+            scenario.kube.get(&format!("/api/v1/namespaces/{service}/proxy/")).await.err();
+        mentions(&refusal.map(|it| format!("{it:#}")).unwrap_or_default(), &[words])?;
+        scenario.grant_read_only_access().await?;
 
-    let gate = scenario.gate([operator.webhook_check()]).with("Timeout", "16s").start()?;
-    gate.opens_with("observed").await?;
-    let tried = scenario.audit()?.into_iter().any(|it| it.uri.contains("/proxy") && it.code == 503);
-    ensure!(tried, "the proxy gave no error");
-    Ok(())
+        let gate = scenario.gate([operator.webhook_check()]).with("Timeout", 2 * TIME_TO_LOOK);
+        gate.start()?.opens_with("observed").await?;
+        let tried =
+            scenario.audit()?.into_iter().any(|it| it.uri.contains("/proxy") && it.code == code);
+        ensure!(tried, "the proxy gave no such error");
+        Ok(())
+    })
+    .await
 }

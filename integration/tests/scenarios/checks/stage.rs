@@ -8,7 +8,7 @@ use sandbox::support::pki::Ca;
 use sandbox::{Gate, Identity, Operator, Result, Scenario, eventually};
 use serde_json::{Value, json};
 
-use crate::common::{mentions, start_confined};
+use crate::common::{TIME_TO_LOOK, mentions, start_confined};
 
 /// Twice the scenarios' `StableFor`, so a gate that was wrongly ready has time to open.
 pub const WATCH: Duration = Duration::from_secs(2);
@@ -199,8 +199,13 @@ pub async fn explained_until<T>(
 ) -> Result<String> {
     let patient = start_confined(scenario, scenario.gate([check.clone()])).await?;
     patient.reports(finding).await?;
-    let reason =
-        scenario.gate([check]).with("Timeout", "8s").start()?.fails_with(finding).await?.reason;
+    let reason = scenario
+        .gate([check])
+        .with("Timeout", TIME_TO_LOOK)
+        .start()?
+        .fails_with(finding)
+        .await?
+        .reason;
     mentions(&reason, words)?;
     ensure!(patient.event.replies()?.is_empty(), "it opened:\n{}", patient.log());
     heal().await?;
@@ -218,10 +223,14 @@ pub async fn observed_until<T>(
 ) -> Result<String> {
     let patient = start_confined(scenario, scenario.gate([check.clone()])).await?;
     patient.reports(finding).await?;
-    let hurried = scenario.gate([check]).with("Timeout", "20s").start()?;
+    let hurried = scenario.gate([check]).with("Timeout", 2 * TIME_TO_LOOK).start()?;
     let reply = hurried.opens_with("observed").await?;
     mentions(reply.summary(), &[&format!("[{finding}]")])?;
-    ensure!(reply.received - hurried.started >= Duration::from_secs(9), "{}", hurried.log());
+    ensure!(
+        reply.received - hurried.started >= Duration::from_secs(TIME_TO_LOOK - 1),
+        "{}",
+        hurried.log()
+    );
     ensure!(patient.event.replies()?.is_empty(), "it opened:\n{}", patient.log());
     heal().await?;
     patient.opens_with("proven").await?;

@@ -5,7 +5,9 @@ use sandbox::{Result, Scenario, eventually};
 use serde_json::{Value, json};
 
 use super::stage::*;
-use crate::common::{LATE, arrive, late_check, mentions, side_by_side, start_confined};
+use crate::common::{
+    LATE, TIME_TO_LOOK, arrive, late_check, mentions, side_by_side, start_confined,
+};
 use crate::races::each;
 
 fn condition(name: &str, status: &str, generation: u64) -> Value {
@@ -142,7 +144,7 @@ async fn a_job_that_was_seen_complete_stays_so() -> Result<()> {
         })
         .await?;
         // The shorter function hands the wait over meanwhile.
-        let never_seen = scenario.gate([check]).with("Timeout", "8s").start()?;
+        let never_seen = scenario.gate([check]).with("Timeout", TIME_TO_LOOK).start()?;
         mentions(&never_seen.fails_with("not-found").await?.reason, &["ttlSecondsAfterFinished"])?;
 
         arrive(&scenario).await?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use sandbox::cluster::{pod, workload};
 use sandbox::{
     Agent, Answer, Gate, Link, OperatorBuilder, Readiness, Result, Rollout, Scenario, WebhookFault,
@@ -10,6 +10,7 @@ use sandbox::{
 use serde_json::{Value, json};
 
 use super::stage::*;
+use crate::common::TIME_TO_LOOK;
 use crate::races::{ACCOUNT, associate, each, explains, pod_identity_check};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,47 +20,30 @@ enum Passes {
 }
 use Passes::*;
 
-/// Each `Timeout` in seconds. The next is tried only if a loaded machine left the gate too little time to see.
-const TIMEOUTS: [u64; 3] = [12, 40, 120];
-
 /// Runs two gates side by side. One passes as `observed` when it should and says why. Gives the one with
 /// `RequireProof`, which does not.
 async fn observed(scenario: &Scenario, check: Value, finding: &str, when: Passes) -> Result<Gate> {
-    let mut logs = String::new();
-    for &timeout in if when == AtOnce { &[600][..] } else { &TIMEOUTS } {
-        let gate = || scenario.gate([check.clone()]).with("Timeout", timeout);
-        let (strict, lenient) = (gate().with("RequireProof", true).start()?, gate().start()?);
-
-        let reply = lenient.reply().await?;
-        if reply.status == "FAILED" || strict.reports(finding).await.is_err() {
-            strict.fails().await?;
-            logs = lenient.log() + &strict.log();
-            continue;
-        }
-        explains(lenient.opens_with("observed").await?.summary(), finding, &[])?;
-        let (waited, grace) = (reply.received - lenient.started, (timeout / 2).min(120));
-        let was_after_grace = waited >= Duration::from_secs(grace);
-        ensure!(was_after_grace == (when == AfterGrace), "after {waited:?}:\n{}", lenient.log());
-
-        if strict.stays_shut(WATCH).await.is_err() {
-            strict.fails().await?;
-        }
-        return Ok(strict);
+    let timeout = if when == AtOnce { 600 } else { 2 * TIME_TO_LOOK };
+    let gate = || scenario.gate([check.clone()]).with("Timeout", timeout);
+    let strict = gate().with("RequireProof", true).start()?;
+    let lenient = gate().start()?;
+    let reply = lenient.opens_with("observed").await?;
+    explains(reply.summary(), finding, &[])?;
+    let (waited, grace) = (reply.received - lenient.started, (timeout / 2).min(120));
+    let was_after_grace = waited >= Duration::from_secs(grace);
+    ensure!(was_after_grace == (when == AfterGrace), "after {waited:?}:\n{}", lenient.log());
+    strict.reports(finding).await?;
+    match when {
+        AtOnce => strict.stays_shut(WATCH).await?,
+        AfterGrace => drop(strict.fails_with(finding).await?),
     }
-    bail!("it never passed with {finding}:\n{logs}")
+    Ok(strict)
 }
 
 /// Expects the gate to wait past its grace period, and to fail with this finding.
 async fn never_excused(scenario: &Scenario, check: Value, finding: &str) -> Result<()> {
-    let mut explained = Ok(());
-    for timeout in TIMEOUTS {
-        let gate = scenario.gate([check.clone()]).with("Timeout", timeout).start()?;
-        explained = explains(&gate.fails().await?.reason, finding, &[]);
-        if explained.is_ok() {
-            break;
-        }
-    }
-    explained
+    let gate = scenario.gate([check]).with("Timeout", TIME_TO_LOOK).start()?;
+    explains(&gate.fails().await?.reason, finding, &[])
 }
 
 async fn no_probe_can_be_built(webhook: fn(&str) -> (&'static str, Value)) -> Result<()> {

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::exits_with;
 use crate::checks::stage::*;
-use crate::common::{mentions, side_by_side};
+use crate::common::{TIME_TO_LOOK, mentions, side_by_side};
 
 #[tokio::test]
 async fn an_object_that_names_no_namespace_is_in_that_of_the_context() -> Result<()> {
@@ -16,7 +16,7 @@ async fn an_object_that_names_no_namespace_is_in_that_of_the_context() -> Result
         scenario.folder.write("kubeconfig", config.to_string())
     };
     let name = &scenario.namespace;
-    let spec = json!({"Timeout": "8s", "StableFor": 0, "Checks": [
+    let spec = json!({"Timeout": TIME_TO_LOOK, "StableFor": 0, "Checks": [
         {"Type": "Manifest", "Manifest": sandbox::cluster::pod("web", name).to_string()},
         {"Type": "Resource", "ApiVersion": "v1", "Kind": "Secret", "Name": name},
     ]});
