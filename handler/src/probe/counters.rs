@@ -14,6 +14,8 @@ use crate::rules::fault;
 
 /// Rendering `/metrics` is costly, so one reading serves as the start of the next.
 const READING_LIFETIME: Duration = Duration::from_secs(2);
+/// A reading counts as one request for each of these that it takes, so retries ease off a busy server.
+const TIME_OF_A_REQUEST: Duration = Duration::from_millis(40);
 
 /// What a server counted while some probes were out.
 pub struct CounterDelta {
@@ -55,8 +57,11 @@ impl Prober {
     }
 
     async fn read_counters(&self, server: &Server) -> Result<Rc<Counters>, Finding> {
-        self.count_request();
-        server.connection.metrics("/metrics").await.map(Rc::new)
+        let began = Instant::now();
+        let counters = server.connection.metrics("/metrics").await;
+        let weight = began.elapsed().as_millis() / TIME_OF_A_REQUEST.as_millis();
+        (0..weight.max(1)).for_each(|_| self.count_request());
+        counters.map(Rc::new)
     }
 }
 
