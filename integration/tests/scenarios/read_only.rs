@@ -59,7 +59,7 @@ async fn a_ca_bundle_needs_one_certificate_that_is_in_date() -> Result<()> {
 /// The API server's proxy refuses to try, with a 503 if the Endpoints have no Pod and a 404 if there are none.
 #[tokio::test]
 async fn another_error_of_the_proxy_is_no_verdict() -> Result<()> {
-    side_by_side([(503, "no endpoints available"), (404, "endpoints \"")], async |(code, words)| {
+    side_by_side([(503, "no endpoints available"), (404, "services \"")], async |(code, words)| {
         let scenario = Scenario::new("no-proxy").await?;
         let operator = scenario.operator("widgets").install().await?;
         if code == 503 {
