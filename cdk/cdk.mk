@@ -8,21 +8,27 @@ lint: cdk-lint
 package: cdk-package
 
 CDK_BIN := node_modules/.bin
+# Once many clusters have made CDK's InstanceType.of hot, Node 20's escape analysis of it runs for many minutes.
+CDK_NODE := node --no-turbo-escape
 CDK_MODULES := cdk/node_modules/.package-lock.json
 CDK_LIBRARY := cdk/.jsii
 CDK_TEMPLATES := cdk/build/templates/.stamp
 CDK_DEBUG_ZIP := cdk/assets/eks-gate-x86_64.zip
+# These run again on the newest aws-cdk-lib. The others only read templates, or ask the handler.
+CDK_SYNTH_TESTS = $(patsubst cdk/%.ts,build/%.js,$(filter-out %/handler.test.ts %/upgrade.test.ts,$(wildcard cdk/test/*.test.ts)))
 
+export JSII_DEPRECATED := quiet
 export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
 
 cdk-build: $(CDK_TEMPLATES)
 
 # CDK's own template validation takes seconds to load, and has already been over the examples.
 cdk-test: cdk-build build tools-aws ## Test the CDK library alone
-	cd cdk && CDK_VALIDATION=false node --test --test-reporter=spec build/test/*.test.js
+	cd cdk && CDK_VALIDATION=false $(CDK_NODE) --test --test-reporter=spec build/test/*.test.js
+	cd cdk && CDK_VALIDATION=false $(CDK_NODE) --require ./build/test/newest-cdk.js --test --test-reporter=dot $(CDK_SYNTH_TESTS)
 
 cdk-lint: $(CDK_LIBRARY) tools-lint
-	cd cdk && $(CDK_BIN)/prettier --log-level warn --check src examples test *.mjs
+	cd cdk && $(CDK_BIN)/prettier --log-level warn --check src examples test/*.ts *.mjs
 	cd cdk && $(CDK_BIN)/eslint --max-warnings 0
 	mypy --strict --cache-dir target/mypy cdk/scripts
 
@@ -45,5 +51,5 @@ $(CDK_DEBUG_ZIP): | build
 
 $(CDK_TEMPLATES): $(CDK_LIBRARY) cdk/tsconfig.json $(wildcard cdk/examples/*.ts cdk/test/*.ts) | $(CDK_DEBUG_ZIP)
 	rm -rf cdk/build
-	cd cdk && $(CDK_BIN)/tsc && node build/test/synthesize.js
+	cd cdk && $(CDK_BIN)/tsc && $(CDK_NODE) build/test/synthesize.js
 	touch $@

@@ -13,9 +13,16 @@ export interface ProbeOptions {
   /**
    * What to dry-run, such as `secretstores.external-secrets.io` or `pods`. The gate waits until each is served.
    *
-   * @default - inferred from the manifests that wait for the gate
+   * @default - use `probeHints`
    */
   readonly probeResources?: string[];
+
+  /**
+   * What to try first, spelled as in `probeResources`. One that is not served is passed over.
+   *
+   * @default - the kinds in the manifests that wait for the gate, which are added in any case
+   */
+  readonly probeHints?: string[];
 }
 
 /** Options of `Check.webhook`. Give `namespace` and `service`, or `configuration`. */
@@ -70,6 +77,40 @@ export interface OperatorCheckOptions extends ReleaseOptions {
    * @default - everything in the namespace
    */
   readonly release?: string;
+
+  /**
+   * The release has been applied in full, so the gate does not wait for a workload to appear.
+   *
+   * @default false
+   */
+  readonly applied?: boolean;
+}
+
+/** Options of `Check.cluster`. */
+export interface ClusterCheckOptions {
+  /**
+   * Webhook configurations, CRDs and APIServices to leave out, by name.
+   *
+   * @default - none
+   */
+  readonly exclude?: string[];
+
+  /**
+   * What to probe with, such as `pods`. The gate may dry-run only these, and the kinds in the manifests that wait for it.
+   *
+   * @default - none
+   */
+  readonly probeHints?: string[];
+}
+
+/** Options of `Check.eksAddon`. */
+export interface EksAddonCheckOptions {
+  /**
+   * The version that it must have, such as `v1.19.2-eksbuild.1`.
+   *
+   * @default - any
+   */
+  readonly version?: string;
 }
 
 /** Options of `Check.addon`. */
@@ -77,7 +118,7 @@ export interface AddonCheckOptions extends ReleaseOptions {
   /**
    * The namespace that the add-on installs into.
    *
-   * @default - known for the add-ons that `Check.addon` lists
+   * @default - known for the add-ons that `Check.addon` lists; for others, only EKS's own verdict counts
    */
   readonly namespace?: string;
 }
@@ -110,8 +151,21 @@ export interface IdentityCheckOptions extends EnforceOptions {
   readonly role?: interfaces.aws_iam.IRoleRef;
 }
 
+/** Options of `Check.manifest`. */
+export interface ManifestCheckOptions {
+  /**
+   * CEL that must be true of each object as it was admitted, and for a workload of its Pod.
+   *
+   * @default - being admitted is enough
+   */
+  readonly expect?: string;
+}
+
 /** Options of `Check.objects`. */
-export interface ObjectsCheckOptions {
+export interface ObjectsCheckOptions extends ManifestCheckOptions, HealthyObjectsCheckOptions {}
+
+/** Options of `Check.healthyObjects`. */
+export interface HealthyObjectsCheckOptions {
   /**
    * The namespace of objects that name none.
    *
@@ -146,7 +200,11 @@ export interface CrdCheckOptions {
   readonly version?: string;
 }
 
-/** Options of `Check.resource`. Give `name` or `selector`, and at most one of `condition`, `jsonPath` and `absent`. */
+/**
+ * Options of `Check.resource`.
+ *
+ * Give one of `name`, `selector` and `all`, and at most one of `condition`, `jsonPath`, `expression` and `absent`.
+ */
 export interface ResourceCheckOptions {
   /** Such as `apps/v1`. */
   readonly apiVersion: string;
@@ -164,7 +222,7 @@ export interface ResourceCheckOptions {
   /**
    * The namespace.
    *
-   * @default - `default` with `name`, and every namespace with `selector`
+   * @default - `default` with `name`, and every namespace with `selector` or `all`
    */
   readonly namespace?: string;
 
@@ -181,6 +239,27 @@ export interface ResourceCheckOptions {
    * @default - use `name`
    */
   readonly selector?: string;
+
+  /**
+   * Every object of the kind. There must be one, unless `absent`.
+   *
+   * @default false
+   */
+  readonly all?: boolean;
+
+  /**
+   * CEL. Only objects for which it is true count as matches.
+   *
+   * @default - all of them count
+   */
+  readonly where?: string;
+
+  /**
+   * At least this many matches must pass, and the others may be in any state. Not with `name` or `absent`.
+   *
+   * @default - every match must pass
+   */
+  readonly minCount?: number;
 
   /**
    * Such as `Available` or `Ready=False`.
@@ -209,4 +288,25 @@ export interface ResourceCheckOptions {
    * @default false
    */
   readonly absent?: boolean;
+
+  /**
+   * A test in CEL, such as `status.phase == 'Running'`.
+   *
+   * @default - the kind's own rule
+   */
+  readonly expression?: string;
+
+  /**
+   * CEL for a terminal state. When it is true the gate fails at once.
+   *
+   * @default - none
+   */
+  readonly failWhen?: string;
+
+  /**
+   * Values to read, as JSONPaths by alphanumeric names. Needs `name`. Read them with `EksGate.output`.
+   *
+   * @default - none
+   */
+  readonly outputs?: Record<string, string>;
 }

@@ -1,10 +1,14 @@
-import { Stack, Token } from 'aws-cdk-lib';
+import { Stack } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
 import type {
   AddonCheckOptions,
+  ClusterCheckOptions,
   CrdCheckOptions,
+  EksAddonCheckOptions,
   EnforceOptions,
+  HealthyObjectsCheckOptions,
   IdentityCheckOptions,
+  ManifestCheckOptions,
   ObjectsCheckOptions,
   OperatorCheckOptions,
   ReleaseOptions,
@@ -12,15 +16,19 @@ import type {
   ServiceAccountCheckOptions,
   WebhookCheckOptions,
 } from './check-options';
-import { objectsCheck } from './private/copy';
+import { admissionCheck, healthChecks } from './private/copy';
 import { isCrdName } from './private/kinds';
+import { type KubernetesObject, parseObjects } from './private/objects';
+import { resourceSource } from './private/resource-check';
 import {
   addonSource,
+  admissionSource,
   chartSource,
+  healthSource,
   identitySource,
-  manifestSource,
   operatorSpec,
-  probeResourcesOf,
+  probeFields,
+  probeNames,
 } from './private/sources';
 import type { BoundCheck, CheckSource } from './private/spec';
 import { stepOf } from './private/steps';
@@ -40,10 +48,21 @@ export class Check {
    * An EKS add-on works.
    *
    * Knows `adot`, `amazon-cloudwatch-observability`, `cert-manager`, `eks-pod-identity-agent` and `metrics-server`.
-   * Any other needs `namespace`.
+   * For any other, pass its `namespace` to have its webhooks proven. Without that it is `Check.eksAddon`.
    */
   public static addon(addon: IConstruct, options: AddonCheckOptions = {}): Check {
     return new Check(addonSource(stepOf(addon, 'addon'), options));
+  }
+
+  /** EKS reports the add-on of this name as active, with no health issue. */
+  public static eksAddon(name: string, options: EksAddonCheckOptions = {}): Check {
+    return Check.of({ spec: { Type: 'Addon', Name: name, Version: options.version } });
+  }
+
+  /** Every admission webhook, conversion webhook and APIService in the cluster answers, whoever owns it. */
+  public static cluster(options: ClusterCheckOptions = {}): Check {
+    const hints = probeNames('probeHints', options.probeHints);
+    return Check.of({ spec: { Type: 'Cluster', Exclude: options.exclude, ProbeHints: hints } });
   }
 
   /** Pods of a `ServiceAccount` or `CfnPodIdentityAssociation` get its role, by Pod Identity or IRSA as it is set up. */
@@ -56,16 +75,23 @@ export class Check {
    *
    * The gate takes over that manifest's dependencies, and the manifest waits for the gate. Nothing else may.
    */
-  public static manifest(manifest: IConstruct): Check {
-    return new Check(manifestSource(stepOf(manifest, 'manifest')));
+  public static manifest(manifest: IConstruct, options: ManifestCheckOptions = {}): Check {
+    return new Check(admissionSource([stepOf(manifest, 'manifest')], options.expect));
   }
 
   /** These Kubernetes objects would be admitted now. The gate must depend on whatever they need. */
   public static objects(objects: Record<string, unknown>[], options: ObjectsCheckOptions = {}): Check {
-    return new Check({
-      upstream: [],
-      bind: (gate) => [objectsCheck(gate, Stack.of(gate).toJsonString(objects), options.namespace)],
-    });
+    return new Check({ upstream: [], bind: (gate) => [admissionCheck(gate, [parse(gate, objects)], options)] });
+  }
+
+  /** Every object of a `KubernetesManifest` exists and passes its kind's own rule, after it was applied. */
+  public static healthy(manifest: IConstruct): Check {
+    return new Check(healthSource(stepOf(manifest, 'manifest')));
+  }
+
+  /** These Kubernetes objects exist and pass their kinds' own rules. The gate must depend on whatever applies them. */
+  public static healthyObjects(objects: Record<string, unknown>[], options: HealthyObjectsCheckOptions = {}): Check {
+    return new Check({ upstream: [], bind: (gate) => healthChecks(gate, parse(gate, objects), options.namespace) });
   }
 
   /** The admission webhooks behind a Service, or in a configuration, answer a dry run. */
@@ -80,7 +106,7 @@ export class Check {
         Namespace: namespace,
         Service: service,
         Configuration: configuration,
-        ProbeResources: probeResourcesOf(options),
+        ...probeFields(options),
       },
     });
   }
@@ -114,44 +140,9 @@ export class Check {
     return Check.of({ spec: { Type: 'Crd', Name: name, Version: options.version } });
   }
 
-  /** Any object is ready, has a condition or a value, or is gone. */
+  /** Any object is ready, passes a test or is gone. It can also return values, for `EksGate.output`. */
   public static resource(options: ResourceCheckOptions): Check {
-    if (!options.name === !options.selector) {
-      throw new Error('Check.resource needs either `name` or `selector`.');
-    }
-    if ([options.condition, options.jsonPath, options.absent].filter(Boolean).length > 1) {
-      throw new Error('Check.resource takes at most one of `condition`, `jsonPath` and `absent`.');
-    }
-    if (options.value !== undefined && !options.jsonPath) {
-      throw new Error('Check.resource takes `value` only with `jsonPath`.');
-    }
-    if (
-      options.apiVersion === 'v1' &&
-      options.kind === 'Secret' &&
-      (options.jsonPath ?? options.selector ?? options.condition)
-    ) {
-      throw new Error(
-        'Check.resource reads a Secret by `name` and as metadata alone, so it takes no other test than `absent`.',
-      );
-    }
-    if (Token.isUnresolved(options.apiVersion + options.kind) || !/^[a-z0-9-]+$/.test(options.plural ?? 'none')) {
-      throw new Error('Check.resource needs `apiVersion`, `kind` and `plural` as plain names, to derive RBAC from.');
-    }
-    return Check.of({
-      plural: options.plural,
-      spec: {
-        Type: 'Resource',
-        ApiVersion: options.apiVersion,
-        Kind: options.kind,
-        Namespace: options.namespace,
-        Name: options.name,
-        Selector: options.selector,
-        Condition: options.condition,
-        JsonPath: options.jsonPath,
-        Value: options.value,
-        Absent: options.absent,
-      },
-    });
+    return new Check(resourceSource(options));
   }
 
   /** @internal */
@@ -177,4 +168,8 @@ export class Check {
   private constructor(source: CheckSource) {
     this._source = source;
   }
+}
+
+function parse(gate: IConstruct, objects: Record<string, unknown>[]): KubernetesObject[] {
+  return parseObjects(gate, Stack.of(gate).toJsonString(objects));
 }

@@ -43,6 +43,13 @@ export interface FunctionOptions {
   readonly code?: aws_lambda.Code;
 
   /**
+   * Environment variables of the function, such as `HTTPS_PROXY`.
+   *
+   * @default - none
+   */
+  readonly environment?: Record<string, string>;
+
+  /**
    * An existing execution role. It is given the function's IAM permissions unless it is immutable.
    *
    * @default - a new role
@@ -150,6 +157,13 @@ export interface WaitOptions extends FunctionOptions {
    * @default - the stack's
    */
   readonly region?: string;
+
+  /**
+   * The plural of each custom kind that has an odd one, by `Kind` or `Kind.group`. RBAC is granted by plural.
+   *
+   * @default - each likely plural is granted
+   */
+  readonly plurals?: Record<string, string>;
 }
 
 /** What any single gate takes. */
@@ -202,9 +216,9 @@ export interface AfterOptions extends GateOptions {
   readonly minWebhooks?: number;
 
   /**
-   * After a chart or an add-on: what to probe with.
+   * After a chart or an add-on: what to probe with. The gate waits until each is served.
    *
-   * @default - inferred from the manifests that wait for the gate
+   * @default - the kinds in the manifests that wait for the gate, of those that are served
    */
   readonly probeResources?: string[];
 
@@ -223,6 +237,37 @@ export interface AfterOptions extends GateOptions {
   readonly enforce?: boolean;
 }
 
+/** Options of `EksGate.hostname`. */
+export interface HostnameOptions extends GateOptions {
+  /**
+   * The cluster.
+   *
+   * @default - the one that the chart or manifest was made for
+   */
+  readonly cluster?: interfaces.aws_eks.IClusterRef;
+
+  /**
+   * The name of a Service of type LoadBalancer.
+   *
+   * @default - the manifest's only such Service or Ingress
+   */
+  readonly service?: string;
+
+  /**
+   * The name of an Ingress.
+   *
+   * @default - the manifest's only Ingress or Service of type LoadBalancer
+   */
+  readonly ingress?: string;
+
+  /**
+   * Its namespace.
+   *
+   * @default - the chart's, or the one in the manifest
+   */
+  readonly namespace?: string;
+}
+
 /** Options of `EksGate.guard`. */
 export interface GuardOptions extends WaitOptions {
   /**
@@ -231,4 +276,18 @@ export interface GuardOptions extends WaitOptions {
    * @default - none
    */
   readonly exclude?: IConstruct[];
+
+  /**
+   * Hold the removal of the load balancer controller and of Karpenter until what they are deleting has gone.
+   *
+   * @default true
+   */
+  readonly drain?: boolean;
+
+  /**
+   * Fail the stack when a chart or a manifest does not become healthy. Nothing waits for these gates.
+   *
+   * @default false
+   */
+  readonly waitForHealth?: boolean;
 }

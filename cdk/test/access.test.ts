@@ -101,7 +101,7 @@ describe('access', () => {
     const granted = synth(stack)
       .objects(RBAC)[0]
       .rules.flatMap((rule: any) => rule.resources);
-    assert.deepEqual(granted, ['configmaps']);
+    assert.deepEqual(granted, ['configmaps', 'events']);
   });
 
   it('is left to the owner of an existing role', () => {
@@ -139,7 +139,7 @@ describe('across stacks', () => {
 
       const [first, second] = [synth(platform), synth(apps)];
       assert.deepEqual([platform.dependencies, apps.dependencies], [[], [platform]]);
-      assert.deepEqual(first.props(first.gates[0]).Checks[0].ProbeResources, ['secretstores.external-secrets.io']);
+      assert.deepEqual(first.props(first.gates[0]).Checks[0].ProbeHints, ['secretstores.external-secrets.io']);
       assert.match(JSON.stringify(second.props('EksGateStoreAdmitted').Checks), /"Fn::ImportValue":"Stack:.*Vpc/);
       assert(second.waitsFor('Store', FUNCTION) && second.waitsFor('Store', RBAC));
       assert.notEqual(first.objects(RBAC)[0].metadata.name, second.objects(RBAC)[0].metadata.name);

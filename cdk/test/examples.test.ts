@@ -11,7 +11,7 @@ import { MODULES, Synthesized, TEMPLATES, cli, newApp } from './support';
 const files = readdirSync(TEMPLATES)
   .filter((name) => name.endsWith('.json'))
   .map((name) => join(TEMPLATES, name));
-const gated = files.filter((file) => !file.includes('.none.'));
+const gated = files.filter((file) => !/\.(none|platform)\./.test(file));
 
 it('each example has gates and no cycle, with both modules', () => {
   for (const example of ['external-dns', 'external-secrets']) {

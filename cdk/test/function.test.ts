@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { PermissionsBoundary, Stack, Tags, aws_iam as iam, aws_lambda as lambda } from 'aws-cdk-lib';
-import { Check } from 'cdk-eks-gate';
+import { Check, EksGate } from 'cdk-eks-gate';
 import { FUNCTION, ROLE_ARN, gate, newStack, permissions } from './plain-gate';
-import { fixture, importedCluster, newApp, synth, v1Cluster, v2Cluster } from './support';
+import { fixture, importedCluster, newApp, store, synth, v1Cluster, v2Cluster } from './support';
 
 describe('the function', () => {
   it('keeps its logical id, since a ServiceToken can never change', () => {
@@ -47,6 +47,30 @@ describe('the function', () => {
     assert.equal(synth(stack).props(FUNCTION).Runtime, 'provided.al2023');
   });
 
+  it('takes environment variables', () => {
+    const { stack, cluster } = fixture();
+    gate(stack, cluster, { environment: { HTTPS_PROXY: 'http://proxy:3128' } });
+    assert.deepEqual(synth(stack).props(FUNCTION).Environment.Variables, { HTTPS_PROXY: 'http://proxy:3128' });
+  });
+
+  it('can be trusted by the role that it assumes, under the id that its role always had', () => {
+    const { stack, cluster, chart, manifest } = fixture();
+    const assumeRole = iam.Role.fromRoleArn(stack, 'Assumed', ROLE_ARN);
+    manifest('Store', store()).node.addDependency(chart('eso'));
+    EksGate.guard(cluster, { assumeRole });
+    new iam.Role(stack, 'Trusting', { assumedBy: EksGate.functionRole(cluster) });
+    assert.equal(gate(stack, cluster, { assumeRole }).role, EksGate.functionRole(cluster));
+    const t = synth(stack);
+    assert.deepEqual(t.props('Trusting').AssumeRolePolicyDocument.Statement[0].Principal.AWS, t.props(FUNCTION).Role);
+    assert.equal(t.props(FUNCTION).Role['Fn::GetAtt'][0], t.id('EksGate4120BF0ERole'));
+  });
+
+  it('warns that a stack with no Region may make its access entry in the wrong one', () => {
+    const { stack, cluster } = fixture();
+    gate(stack, cluster, { region: 'eu-west-1' });
+    assert.match(synth(stack).warnings.join(), /eks-gate:accessEntryRegion/);
+  });
+
   it('may do only what its gates need', () => {
     const { stack, cluster } = fixture();
     gate(stack, cluster, { checks: [Check.podIdentity({ namespace: 'a', serviceAccount: 'b' })] });
@@ -59,6 +83,7 @@ describe('the function', () => {
       'eks:DescribeCluster': arn('cluster', 'prod'),
       'eks:ListPodIdentityAssociations': arn('cluster', 'prod'),
       'eks:DescribePodIdentityAssociation': arn('podidentityassociation', 'prod/*'),
+      'iam:GetRole': stack.resolve(stack.formatArn({ service: 'iam', region: '', resource: 'role/*' })),
       'sts:AssumeRole': ROLE_ARN,
       'cloudformation:DescribeStacks': { Ref: 'AWS::StackId' },
       'lambda:InvokeFunction': { 'Fn::GetAtt': [t.id(FUNCTION), 'Arn'] },

@@ -15,7 +15,8 @@ import {
 } from 'aws-cdk-lib';
 import { Check, EksGate, Workloads } from 'cdk-eks-gate';
 import { Construct } from 'constructs';
-import { fixture, importedCluster, newApp, object, store, synth } from './support';
+import { RBAC } from './plain-gate';
+import { after, fixture, importedCluster, newApp, object, store, synth } from './support';
 
 const crd = (group: string, kind: string) =>
   object('apiextensions.k8s.io/v1', 'CustomResourceDefinition', {
@@ -33,7 +34,13 @@ describe('a plain gate', () => {
     const t = synth(stack);
     assert(t.waitsFor('Gate', 'eso') && t.waitsFor('Store', 'Gate'));
     assert.deepEqual(t.props('Gate').Checks, [
-      { Type: 'Operator', Namespace: 'eso', Release: 'eso', ProbeResources: ['secretstores.external-secrets.io'] },
+      {
+        Type: 'Operator',
+        Namespace: 'eso',
+        Release: 'eso',
+        Applied: true,
+        ProbeHints: ['secretstores.external-secrets.io'],
+      },
     ]);
     assert.equal(t.props('Gate').ServiceTimeout, 660);
     assert.deepEqual(t.template.Outputs.Evidence.Value, { 'Fn::GetAtt': [t.id('Gate'), 'Evidence'] });
@@ -92,14 +99,22 @@ describe('a plain gate', () => {
       [() => Check.webhook({ service: 'a', configuration: 'b' }), /either `namespace` and `service`/],
       [() => Check.operator({ namespace: 'a', probeResources: ['secrets'] }), /never probes with secrets/],
       [() => Check.crd(stack.region), /plain name/],
-      [resource({}), /either `name` or `selector`/],
+      [resource({}), /exactly one of `name`, `selector` and `all`/],
+      [resource({ name: 'a', all: true }), /exactly one of/],
+      [resource({ name: 'a', expression: 'true', absent: true }), /at most one/],
+      [resource({ name: 'a', minCount: 1 }), /neither `name` nor `absent`/],
+      [resource({ all: true, minCount: 0 }), /1 or more/],
+      [resource({ all: true, outputs: { A: '{.a}' } }), /`outputs` only with `name`/],
+      [resource({ name: 'a', outputs: { 'a-b': '{.a}' } }), /alphanumeric/],
+      [resource({ name: 'a', outputs: { Evidence: '{.a}' } }), /other than Evidence/],
+      [resource({ all: true }), /metadata alone/],
+      [() => Check.cluster({ probeHints: ['secrets'] }), /never probes with secrets/],
       [resource({ name: 'a', condition: 'Ready', absent: true }), /at most one/],
       [resource({ name: 'a', value: '' }), /only with `jsonPath`/],
       [resource({ name: 'a', jsonPath: '.data' }), /metadata alone/],
       [() => Check.helmChart(manifest('Store', store())), /Expected one Helm chart, but Stack\/Store is not one/],
       [() => EksGate.after(new aws_sqs.Queue(stack, 'Queue')), /Name the checks/],
       [() => EksGate.after(chart('eso'), { enforce: true }), /`enforce` is for service accounts/],
-      [() => EksGate.after(new eks.Addon(stack, 'Csi', { cluster, addonName: 'csi' })), /Pass its `namespace`/],
     ];
     for (const [attempt, message] of cases) {
       assert.throws(attempt, message);
@@ -137,6 +152,21 @@ describe('after and before', () => {
     assert.equal(synth(stack).gates.length, 3);
   });
 
+  it('waits for the health of any other manifest, and holds nothing of it but names', () => {
+    const { stack, manifest } = fixture();
+    const secret = object('v1', 'Secret', { stringData: { a: 'hidden' } });
+    const unnamed = object('v1', 'Pod', { metadata: { generateName: 'a-' } });
+    EksGate.after(manifest('Store', store({ spec: '{{resolve:ssm:url}}' }), secret, unnamed));
+    const [check] = synth(stack).props('EksGateStoreReady').Checks;
+    assert.deepEqual([check.Type, JSON.parse(check.Manifest).items], ['Healthy', [store(), object('v1', 'Secret')]]);
+  });
+
+  it('asks EKS about an add-on that it does not know', () => {
+    const { stack, cluster } = fixture();
+    EksGate.after(new eks.Addon(stack, 'Csi', { cluster, addonName: 'csi', addonVersion: 'v1' }));
+    assert.deepEqual(synth(stack).props('EksGateCsiReady').Checks, [{ Type: 'Addon', Name: 'csi', Version: 'v1' }]);
+  });
+
   it('reads CRDs and workloads off a manifest', () => {
     const { stack, chart, manifest } = fixture();
     EksGate.after(manifest('Install', crd('a.io', 'Widget'), object('apps/v1', 'Deployment'))).before(chart('app'));
@@ -160,7 +190,7 @@ describe("a manifest's gate", () => {
     consumer.node.addDependency(chart('own'));
     group.node.addDependency(chart('parents'));
     const direct = new CfnResource(stack, 'Direct', { type: 'AWS::SNS::Topic' });
-    (consumer.node.defaultChild as CfnResource).addResourceDependency(direct);
+    (consumer.node.defaultChild as CfnResource).addDependency(direct);
     manifest('Later', store()).node.addDependency(group);
 
     const t = synth(stack);
@@ -232,9 +262,8 @@ describe('inferred probes', () => {
     const f = fixture();
     build(f, new EksGate(f.stack, 'Gate', { cluster: f.cluster, checks: [Check.helmChart(f.chart('gatekeeper'))] }));
     const t = synth(f.stack);
-    return { resources: t.props('Gate').Checks[0].ProbeResources, warnings: t.warnings };
+    return { resources: t.props('Gate').Checks[0].ProbeHints, warnings: t.warnings };
   }
-  const after = (construct: Construct, ...needs: Construct[]) => (construct.node.addDependency(...needs), construct);
 
   it('come from every manifest downstream, with Pods for workloads', () => {
     const { resources } = probes(({ manifest }, gate) => {
@@ -245,14 +274,13 @@ describe('inferred probes', () => {
     assert.deepEqual(resources, ['deployments.apps', 'nodeclasses.a.io', 'pods', 'policies.a.io']);
   });
 
-  it('are missed with a warning when only Secrets, RBAC, accounts and odd plurals wait', () => {
+  it('are missed with a warning when only Secrets, RBAC and accounts wait', () => {
     const { resources, warnings } = probes(({ manifest }, gate) => {
       const kinds = [
         object('v1', 'Secret'),
         object('v1', 'ServiceAccount'),
         object('rbac.authorization.k8s.io/v1', 'Role'),
         object('admissionregistration.k8s.io/v1', 'ValidatingAdmissionPolicy'),
-        object('a.io/v1', 'Redis'),
       ];
       after(manifest('Plumbing', ...kinds), gate);
     });
@@ -260,35 +288,39 @@ describe('inferred probes', () => {
     assert.match(warnings.join(), /Stack\/Gate No manifest.*`probeResources`/);
   });
 
-  it('never name a kind whose CRD a later step may make', () => {
-    const { resources } = probes(({ chart, manifest }, gate) => {
-      after(manifest('Inline', crd('inline.io', 'Widget'), object('inline.io/v1', 'Widget')), gate);
-      after(
-        manifest('FromManifest', object('later.io/v1', 'Widget')),
-        after(manifest('Crd', crd('later.io', 'Widget')), gate),
-      );
-      after(manifest('FromChart', object('gatekeeper.io/v1', 'Widget')), after(chart('crds'), gate));
-      const provider = after(manifest('Provider', object('pkg.crossplane.io/v1', 'Provider')), gate);
-      after(manifest('FromController', object('s3.upbound.io/v1', 'Bucket')), provider);
-    });
-    assert.deepEqual(resources, ['providers.pkg.crossplane.io']);
+  it('are hints, so that a kind of a later stack, whose CRD comes from elsewhere, is not waited for', () => {
+    const { app, stack, cluster, chart } = fixture();
+    chart('aws-load-balancer-controller');
+    const later = new Stack(app, 'Later');
+    const monitor = object('monitoring.coreos.com/v1', 'ServiceMonitor');
+    const application = new eks.HelmChart(later, 'Application', { cluster, chart: 'application' });
+    after(new eks.KubernetesManifest(later, 'Monitor', { cluster, manifest: [monitor] }), application);
+    EksGate.guard(cluster);
+    const [check] = synth(stack).props(/controllerReady/).Checks;
+    assert.equal(check.ProbeResources, undefined);
+    assert(check.ProbeHints.includes('servicemonitors.monitoring.coreos.com'));
   });
 
-  it("trust a chart that runs beside the gate only for the operator's own group", () => {
-    const { resources } = probes(({ chart, manifest }, gate) => {
-      const objects = [object('config.gatekeeper.sh/v1', 'Config'), object('slow.io/v1', 'Widget')];
-      after(manifest('Both', ...objects), gate, chart('slow'));
-    });
-    assert.deepEqual(resources, ['configs.config.gatekeeper.sh']);
-  });
-
-  it("include cert-manager's own kind only if the chart installs the CRDs", () => {
-    const [without, including] = [false, true].map((enabled) => {
-      const { stack, chart } = fixture();
-      EksGate.after(chart('cert-manager', { values: { crds: { enabled }, region: stack.region } }));
-      return synth(stack).props('EksGatecertmanagerReady').Checks[0].ProbeResources;
-    });
-    assert.deepEqual([without, including], [undefined, ['issuers.cert-manager.io']]);
+  it("take each likely plural, or a CRD's, or the user's", () => {
+    const hinted = (plurals?: Record<string, string>) => {
+      const { stack, chart, manifest } = fixture();
+      manifest('Crd', crd('a.io', 'Redis'));
+      const kinds = [object('b.io/v1', 'MongoDBCommunity'), object('a.io/v1', 'Redis'), object('b.io/v1', 'Goose')];
+      EksGate.after(chart('operator'), { plurals }).before(manifest('Objects', ...kinds));
+      const t = synth(stack);
+      const named = t
+        .objects(RBAC)[0]
+        .rules.filter((rule: any) => rule.apiGroups?.[0] === 'b.io' && rule.resourceNames);
+      return [t.props('EksGateoperatorReady').Checks[0].ProbeHints, named.flatMap((rule: any) => rule.resources)];
+    };
+    assert.deepEqual(hinted(), [
+      ['gooses.b.io', 'mongodbcommunities.b.io', 'mongodbcommunity.b.io', 'rediss.a.io'],
+      ['gooses', 'mongodbcommunities', 'mongodbcommunity'],
+    ]);
+    assert.deepEqual(hinted({ Goose: 'geese', 'MongoDBCommunity.b.io': 'mongodbcommunity' }), [
+      ['geese.b.io', 'mongodbcommunity.b.io', 'rediss.a.io'],
+      ['geese', 'mongodbcommunity'],
+    ]);
   });
 
   it('give way to those that were passed', () => {

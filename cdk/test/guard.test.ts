@@ -40,7 +40,7 @@ describe('guard', () => {
     EksGate.guard(cluster);
     const t = synth(stack);
     assert.deepEqual(t.gates, [t.id('EksGateesoReady')]);
-    assert.deepEqual(t.props(t.gates[0]).Checks[0].ProbeResources, ['secretstores.external-secrets.io']);
+    assert.deepEqual(t.props(t.gates[0]).Checks[0].ProbeHints, ['secretstores.external-secrets.io']);
   });
 
   it('leaves out what is excluded, on either side, and other clusters', () => {
@@ -92,8 +92,15 @@ describe('guard', () => {
     manifest('Pool', object('karpenter.sh/v1', 'NodePool'), object('networking.k8s.io/v1', 'NetworkPolicy'));
     EksGate.guard(cluster);
     const t = synth(stack);
-    assert.equal(t.warnings.length, 1);
-    assert.match(t.warnings[0], /^\/Stack\/Store This SecretStore \(external-secrets.io\) depends on no chart/);
+    assert.equal(t.warnings.length, 2);
+    assert.match(
+      t.warnings.join('\n'),
+      /^\/Stack\/Store This SecretStore \(external-secrets.io\) depends on no chart/m,
+    );
+    assert.match(
+      t.warnings.join('\n'),
+      /added no gate.*\nLeft unguarded:\n {2}Store: see the warning eks-gate:noChart/,
+    );
     assert.deepEqual(t.ofType('AWS::Lambda::Function'), []);
   });
 
@@ -101,7 +108,7 @@ describe('guard', () => {
     const { app, stack, cluster, chart } = fixture();
     chart('eso');
     const other = new Stack(app, 'Other');
-    other.addStackDependency(stack);
+    other.addDependency(stack);
     new eks.KubernetesManifest(other, 'Store', { cluster: importedCluster(other), manifest: [store()] });
     EksGate.guard(cluster);
     assert(synth(other).waitsFor('Store', 'EksGateStoreAdmitted'));
@@ -148,11 +155,11 @@ describe('guard', () => {
       cluster.addManifest('Service', object('v1', 'Service'));
       cluster.addHelmChart('Karpenter', { chart: 'karpenter' });
       cluster.albController.node.addDependency(cluster.addHelmChart('First', { chart: 'first' }));
-      EksGate.guard(cluster);
+      EksGate.guard(cluster, { drain: false });
 
       const t = synth(stack);
       const controller = t.id(/^EksGate.*AlbControllerReady/);
-      assert.deepEqual(t.props(controller).Checks[0].ProbeResources, ['ingresses.networking.k8s.io', 'services']);
+      assert.deepEqual(t.props(controller).Checks[0].ProbeHints, ['ingresses.networking.k8s.io', 'services']);
       assert(t.waitsFor('ClusterchartDns', controller));
       assert(t.waitsFor('EksGateClustermanifestServiceAdmitted', /^Stack.*AlbController[0-9A-F]{8}$/));
       for (const spared of ['ClusterchartKarpenter', 'ClusterchartFirst', 'ClustermanifestSettings']) {

@@ -16,6 +16,7 @@ const objects = [
   object('networking.k8s.io/v1', 'Ingress'),
   object('networking.k8s.io/v1', 'NetworkPolicy'),
   object('gateway.networking.k8s.io/v1', 'Gateway'),
+  object('v1', 'PersistentVolumeClaim'),
   object('batch/v1', 'Job', { metadata: { generateName: 'job-' } }),
   object('rbac.authorization.k8s.io/v1', 'Role'),
   object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration'),
@@ -38,7 +39,7 @@ function checks(role: aws_iam.IRole): Record<string, Check> {
   const deployment = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: 'a' };
   return {
     'a webhook by Service': Check.webhook({ namespace: 'a', service: 'b', probeResources }),
-    'a webhook by configuration': Check.webhook({ configuration: 'a' }),
+    'a webhook by configuration': Check.webhook({ configuration: 'a', probeHints: probeResources }),
     'an operator': Check.operator({
       namespace: 'a',
       release: 'b',
@@ -46,10 +47,18 @@ function checks(role: aws_iam.IRole): Record<string, Check> {
       minWebhooks: 2,
       probeResources,
     }),
-    'a whole operator': Check.operator({ namespace: 'a', workloads: Workloads.ALL }),
+    'a whole operator': Check.operator({
+      namespace: 'a',
+      workloads: Workloads.ALL,
+      applied: true,
+      probeHints: ['pods'],
+    }),
+    'a cluster': Check.cluster({ exclude: ['a'], probeHints: probeResources }),
+    'an add-on': Check.eksAddon('coredns', { version: 'v1.11.4-eksbuild.2' }),
+    health: Check.healthyObjects(objects, { namespace: 'a' }),
     'Pod Identity': Check.podIdentity({ ...account, role }),
     IRSA: Check.irsa({ ...account, role }),
-    objects: Check.objects(objects, { namespace: 'a' }),
+    objects: Check.objects(objects, { namespace: 'a', expect: 'has(metadata.labels)' }),
     'an account': Check.serviceAccount({ namespace: 'ci', name: 'robot', tokenSecret: 'token' }),
     'a CRD': Check.crd('issuers.cert-manager.io', { version: 'v1' }),
     'a condition': Check.resource({ ...deployment, name: 'b', condition: 'Available' }),
@@ -62,6 +71,15 @@ function checks(role: aws_iam.IRole): Record<string, Check> {
       name: 'a',
       condition: 'Ready',
     }),
+    'an expression': Check.resource({
+      apiVersion: 'a.io/v1',
+      kind: 'Gizmo',
+      name: 'a',
+      expression: 'status.up',
+      failWhen: 'status.lost',
+      outputs: { Url: '{.status.url}' },
+    }),
+    'a count': Check.resource({ apiVersion: 'v1', kind: 'Node', all: true, where: 'has(spec.taints)', minCount: 2 }),
     'a Secret': Check.resource({ apiVersion: 'v1', kind: 'Secret', name: 'a' }),
   };
 }

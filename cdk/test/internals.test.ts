@@ -1,10 +1,12 @@
 // What the library reads of CDK beyond its public interface. If an upgrade breaks one of these, see src/private/template.ts.
 
 import assert from 'node:assert/strict';
+import { existsSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { it } from 'node:test';
 import { Stack, Tags, aws_eks, aws_eks_v2 } from 'aws-cdk-lib';
 import { Check, EksGate } from 'cdk-eks-gate';
-import { newApp, store, synth, v1Cluster, v2Cluster } from './support';
+import { PACKAGE, newApp, store, synth, v1Cluster, v2Cluster } from './support';
 
 const modules = { 'aws-eks': [v1Cluster, aws_eks], 'aws-eks-v2': [v2Cluster, aws_eks_v2] } as Record<string, any>;
 
@@ -38,3 +40,27 @@ for (const [name, [create, eks]] of Object.entries(modules)) {
     assert.deepEqual(guarded, without);
   });
 }
+
+it('these tests run on an end of the peer range', () => {
+  const { peerDependencies, devDependencies } = JSON.parse(readFileSync(join(PACKAGE, 'package.json'), 'utf8'));
+  const isNewest = Object.keys(require.cache).some((file) => file.endsWith('newest-cdk.js'));
+  const wanted = isNewest ? devDependencies['aws-cdk-lib-latest'] : peerDependencies['aws-cdk-lib'];
+  assert.equal((Stack as any)[Symbol.for('jsii.rtti')].version, wanted.replace(/.*[@^]/, ''));
+});
+
+it('no file of the library imports itself by way of others', () => {
+  const importsOf = (file: string) =>
+    [...readFileSync(file, 'utf8').matchAll(/from '(\.[^']*)'/g)]
+      .map(([, path]) => join(dirname(file), path))
+      .map((path) => (existsSync(`${path}.ts`) ? `${path}.ts` : join(path, 'index.ts')));
+  const done = new Set<string>();
+  const visit = (file: string, path: string[]) => {
+    assert(!path.includes(file), [...path, file].join(' -> '));
+    if (!done.has(file)) {
+      importsOf(file).forEach((next) => visit(next, [...path, file]));
+      done.add(file);
+    }
+  };
+  visit(join(PACKAGE, 'src', 'index.ts'), []);
+  assert(done.size > 20);
+});

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { Stack, aws_ec2 as ec2, aws_eks as v1, aws_eks_v2 as v2 } from 'aws-cdk-lib';
+import { Duration, Stack, aws_ec2 as ec2, aws_eks as v1, aws_eks_v2 as v2, aws_iam as iam } from 'aws-cdk-lib';
 import { type EksGateProps, GateAccess } from 'cdk-eks-gate';
-import { FUNCTION, gate, importV1, newStack, permissions } from './plain-gate';
+import { FUNCTION, ROLE_ARN, gate, importV1, newStack, permissions } from './plain-gate';
 import { synth, v1Cluster, v2Cluster } from './support';
 
 describe('the network', () => {
@@ -71,12 +71,21 @@ describe('the network', () => {
     );
   });
 
+  it('needs the endpoints of STS and Lambda only to assume a role and to wait long', () => {
+    const stack = newStack();
+    const subnetType = ec2.SubnetType.PRIVATE_ISOLATED;
+    const vpc = new ec2.Vpc(stack, 'Vpc', { subnetConfiguration: [{ name: 'Isolated', subnetType }] });
+    const assumeRole = iam.Role.fromRoleArn(stack, 'Role', ROLE_ARN);
+    gate(stack, v2Cluster(stack, { vpc, vpcSubnets: [{ subnetType }] }), { assumeRole, timeout: Duration.minutes(20) });
+    assert.match(synth(stack).warnings.join(), /s3 or eks or cloudformation or sts or lambda\./);
+  });
+
   it('draws a warning when isolated subnets lack an endpoint', () => {
     const stack = newStack();
     const subnetType = ec2.SubnetType.PRIVATE_ISOLATED;
     const vpc = new ec2.Vpc(stack, 'Vpc', { subnetConfiguration: [{ name: 'Isolated', subnetType }] });
     vpc.addInterfaceEndpoint('Eks', { service: ec2.InterfaceVpcEndpointAwsService.EKS });
     gate(stack, v2Cluster(stack, { vpc, vpcSubnets: [{ subnetType }] }));
-    assert.match(synth(stack).warnings.join(), /no endpoint for s3\./);
+    assert.match(synth(stack).warnings.join(), /no endpoint for s3 or cloudformation\./);
   });
 });

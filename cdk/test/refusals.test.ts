@@ -67,6 +67,23 @@ describe('what cannot work is refused at synth', () => {
     ],
     ['another account', elsewhere({ account: '444455556666' }), /Pass `assumeRole`/],
     ['another Region', elsewhere({ region: 'eu-west-1' }), /is in eu-west-1. Pass that as `region`/],
+    [
+      'an access entry for another Region',
+      (stack) => {
+        const own = new Stack(stack.node.root, 'Own', { env: { region: 'us-east-1' } });
+        gate(own, importedCluster(own), { region: 'eu-west-1' });
+      },
+      /a stack in us-east-1 cannot make an access entry in eu-west-1/,
+    ],
+    [
+      'a role that was read and then replaced',
+      (stack) => {
+        const cluster = importedCluster(stack);
+        assert(gate(stack, cluster).role);
+        gate(stack, cluster, { role: role(stack) }, 'Second');
+      },
+      /read before a later gate changed it/,
+    ],
     ['a managed runtime', imported(() => ({ runtime: lambda.Runtime.NODEJS_22_X })), /must be PROVIDED_AL2/],
     [
       'an architecture with no build',

@@ -26,7 +26,7 @@ export function cli(args: string[], input?: unknown): any {
 }
 
 export function layer(scope: Construct, id: string) {
-  return aws_lambda.LayerVersion.fromLayerVersionArn(scope, id, 'arn:aws:lambda:us-east-1:111122223333:layer:tools:1');
+  return aws_lambda.LayerVersion.fromLayerVersionArn(scope, id, `arn:aws:lambda:us-east-1:111122223333:layer:${id}:1`);
 }
 
 export function v1Cluster(stack: Stack, props: Partial<aws_eks.ClusterProps> = {}) {
@@ -71,6 +71,16 @@ export function object(apiVersion: string, kind: string, rest: any = {}) {
 
 export const store = (rest = {}) => object('external-secrets.io/v1', 'SecretStore', rest);
 
+export function deployment(serviceAccountName: string, namespace = 'default') {
+  const spec = { template: { spec: { serviceAccountName } } };
+  return object('apps/v1', 'Deployment', { metadata: { name: 'sample', namespace }, spec });
+}
+
+export function after<T extends Construct>(construct: T, ...needs: Construct[]): T {
+  construct.node.addDependency(...needs);
+  return construct;
+}
+
 export function synth(stack: Stack): Synthesized {
   const artifact = (stack.node.root as App).synth().getStackArtifact(stack.artifactId);
   return new Synthesized(artifact.template, artifact.messages);
@@ -79,19 +89,28 @@ export function synth(stack: Stack): Synthesized {
 /** A template, read without any of the library's code. Resources are named by a unique part of their logical id. */
 export class Synthesized {
   readonly resources: Record<string, any>;
+  private readonly direct: Record<string, string[]> = {};
 
   constructor(
     readonly template: any,
     private readonly messages: any[] = [],
   ) {
-    this.resources = template.Resources;
+    this.resources = template.Resources ?? {};
     for (const id of Object.keys(this.resources)) {
       assert(!this.upstream(id).has(id), `${id} is on a cycle`);
     }
   }
 
   get warnings(): string[] {
-    const all = this.messages.filter((message) => message.level === 'warning');
+    return this.said('warning');
+  }
+
+  get exports(): string[] {
+    return Object.values<any>(this.template.Outputs ?? {}).flatMap((output) => output.Export?.Name ?? []);
+  }
+
+  said(level: string): string[] {
+    const all = this.messages.filter((message) => message.level === level);
     return all.map((message) => `${message.id} ${message.entry.data}`).filter((text) => text.includes('eks-gate:'));
   }
 
@@ -133,9 +152,10 @@ export class Synthesized {
   }
 
   private upstream(id: string): Set<string> {
-    const reached = new Set(this.needs(id));
+    const needsOf = (it: string) => (this.direct[it] ??= this.needs(it));
+    const reached = new Set(needsOf(id));
     for (const next of reached) {
-      this.needs(next).forEach((need) => reached.add(need));
+      needsOf(next).forEach((need) => reached.add(need));
     }
     return reached;
   }

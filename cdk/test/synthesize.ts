@@ -3,11 +3,14 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type App, Duration, type Stack } from 'aws-cdk-lib';
+import { blueprintsStack } from '../examples/blueprints';
 import { ExternalDnsStack } from '../examples/external-dns';
 import { ExternalSecretsStack } from '../examples/external-secrets';
+import { twoStacks } from '../examples/two-stacks';
+import { APPS, appStack } from './apps';
 import { MODULES, TEMPLATES, newApp } from './support';
 
-const variants = new Map<string, (app: App) => Stack>();
+const variants = new Map<string, (app: App) => Stack | Promise<Stack>>();
 for (const module of MODULES) {
   for (const ordering of ['guard', 'edges', 'gate', 'none'] as const) {
     const add = (suffix: string, props = {}) =>
@@ -26,13 +29,27 @@ for (const module of MODULES) {
   for (const ordering of ['guard', 'edges', 'none'] as const) {
     variants.set(`external-dns.${module}.${ordering}`, (app) => new ExternalDnsStack(app, 'App', { module, ordering }));
   }
+  variants.set(`two-stacks.${module}.platform`, (app) => twoStacks(app, module)[0]);
+  variants.set(`two-stacks.${module}.shop`, (app) => twoStacks(app, module)[1]);
+}
+for (const ordering of ['guard', 'none'] as const) {
+  variants.set(`blueprints.aws-eks.${ordering}`, (app) => blueprintsStack(app, 'App', ordering));
+}
+for (const [name, [fill, ...others]] of Object.entries(APPS)) {
+  for (const variant of ['guard', 'none', ...others]) {
+    variants.set(`${name}.${variant}`, (app) => appStack(app, fill, variant));
+  }
 }
 
-rmSync(TEMPLATES, { recursive: true, force: true });
-mkdirSync(TEMPLATES, { recursive: true });
-for (const [name, create] of variants) {
-  const app = newApp({ '@aws-cdk/core:validateAgainstDefaultRules': true });
-  const stack = create(app);
-  const template = app.synth().getStackArtifact(stack.artifactId).template;
-  writeFileSync(join(TEMPLATES, `${name}.json`), JSON.stringify(template, undefined, 1));
+async function main() {
+  rmSync(TEMPLATES, { recursive: true, force: true });
+  mkdirSync(TEMPLATES, { recursive: true });
+  for (const [name, create] of variants) {
+    const app = newApp({ '@aws-cdk/core:validateAgainstDefaultRules': true });
+    const stack = await create(app);
+    const template = app.synth().getStackArtifact(stack.artifactId).template;
+    writeFileSync(join(TEMPLATES, `${name}.json`), JSON.stringify(template, undefined, 1));
+  }
 }
+
+void main();

@@ -40,22 +40,20 @@ describe('a gate runs again', () => {
       return t.gates.map((id) => JSON.stringify(t.props(id)));
     };
 
-    it(`when the chart or the manifest changes, and not otherwise (${form})`, () => {
+    it(`when what it checks or holds changes, and not otherwise (${form})`, () => {
       const base = properties({});
       assert(base.length > 0);
       assert.deepEqual(properties({ unrelated: 'Other' }), base);
-      const changes: Variation[] = [
-        { chart: { version: '2' } },
-        { chart: { values: { replicas: 2 } } },
-        { override: '3' },
-        { spec: 'new' },
-        { password: 'new' },
-        ...(form === 'guard' ? [] : [{ trigger: 'again' }]),
-      ];
-      for (const change of changes) {
-        const repeated = properties(change).filter((gate) => base.includes(gate));
-        assert.deepEqual(repeated, [], JSON.stringify(change));
+      const kept = (change: Variation) => properties(change).filter((gate) => base.includes(gate));
+      for (const change of [{ spec: 'new' }, { password: 'new' }]) {
+        assert.deepEqual(kept(change), [], JSON.stringify(change));
       }
+      // A manifest that did not change is not applied again, whatever a newer policy would say of it.
+      const admissions = base.filter((gate) => gate.includes('"Type":"Manifest"'));
+      for (const change of [{ chart: { version: '2' } }, { chart: { values: { replicas: 2 } } }, { override: '3' }]) {
+        assert.deepEqual(kept(change), admissions, JSON.stringify(change));
+      }
+      assert.deepEqual(kept({ trigger: 'again' }), form === 'guard' ? base : []);
     });
   }
 

@@ -2,7 +2,9 @@
 
 import { type CfnResource, Stack, aws_eks, aws_eks_v2, type aws_ec2, type interfaces } from 'aws-cdk-lib';
 import type { Construct, IConstruct } from 'constructs';
+import { type Address, addressIn, addressOf, clusterConfigOf, isSameCluster } from './address';
 import { resourcesIn } from './graph';
+import { childOf, homeIn } from './placement';
 import { type Properties, digest, isRecord, propertiesOf, textOf } from './template';
 
 export type ClusterRef = interfaces.aws_eks.IClusterRef;
@@ -28,6 +30,8 @@ function isL2(construct: IConstruct): construct is ClusterRef {
 export class Cluster {
   public readonly name: string;
   public readonly stack: Stack;
+  /** The cluster's own resource, if this app creates it. */
+  public readonly resource?: CfnResource;
   /** Stands for the cluster in logical ids. Changing how it is made replaces every user's function. */
   public readonly key: string;
 
@@ -45,11 +49,12 @@ export class Cluster {
     } else if (isL2(construct)) {
       this.v2 = construct as aws_eks_v2.ICluster;
     }
-    const resource = resourcesIn(construct).find(({ cfnResourceType }) =>
-      ['AWS::EKS::Cluster', 'Custom::AWSCDK-EKS-Cluster'].includes(cfnResourceType),
-    );
-    const properties = resource && propertiesOf(resource);
-    this.config = isRecord(properties?.Config) ? properties.Config : properties;
+    this.resource = resourcesIn(construct).find((resource) => clusterConfigOf(resource));
+    this.config = this.resource && clusterConfigOf(this.resource);
+  }
+
+  public get address(): Address {
+    return addressOf(this.construct, this.name);
   }
 
   /** Whether access entries work, if that is known. */
@@ -87,6 +92,19 @@ export class Cluster {
     return Boolean(this.v1?.kubectlRole ?? this.v1?.kubectlProvider ?? this.v2?.kubectlProvider);
   }
 
+  /** What a manifest in another stack refers to, in order to use this cluster's kubectl provider. */
+  public get kubectlAttributes(): string[] {
+    if (!this.v1) {
+      return [this.v2?.kubectlProvider?.serviceToken ?? []].flat();
+    }
+    // An import has a provider in each stack that needs one.
+    // `getOrCreate` adds a dependency to its scope, so that is an empty one.
+    const provider = this.config
+      ? aws_eks.KubectlProvider.getOrCreate(childOf(homeIn(this.stack), 'Kubectl'), this.v1)
+      : this.v1.kubectlProvider;
+    return provider ? [provider.serviceToken, provider.roleArn] : [this.v1.kubectlRole?.roleArn ?? []].flat();
+  }
+
   public get vpc(): aws_ec2.IVpc | undefined {
     return attempt(() => (this.v1 ?? this.v2)?.vpc);
   }
@@ -119,16 +137,20 @@ export class Cluster {
 
 /** The cluster that a step was made for. Steps keep only its name. */
 export function clusterOf(step: CfnResource): ClusterRef {
-  const name = textOf(step, 'ClusterName');
+  const [name, address] = [textOf(step, 'ClusterName'), addressIn(step)];
+  const isMeant = (cluster: ClusterRef): boolean => isSameCluster(address, new Cluster(cluster).address);
   const nearestFirst = step.node.scopes.reverse();
-  for (const scope of nearestFirst) {
-    const matches = scope.node
-      .findAll()
-      .filter(isL2)
-      .filter((cluster) => cluster.clusterRef.clusterName === name);
-    const best = matches.find((cluster) => new Cluster(cluster).hasKubectl) ?? matches[0];
-    if (best) {
-      return best;
+  // The construct that spells the name as the step does decides the logical ids, wherever it is.
+  for (const isExact of [true, false]) {
+    for (const scope of nearestFirst) {
+      const matches = scope.node
+        .findAll()
+        .filter(isL2)
+        .filter((cluster) => (!isExact || cluster.clusterRef.clusterName === name) && isMeant(cluster));
+      const best = matches.find((cluster) => new Cluster(cluster).hasKubectl) ?? matches[0];
+      if (best) {
+        return best;
+      }
     }
   }
   throw new Error(`Cannot tell which cluster ${step.node.path} belongs to. Pass \`cluster\`.`);

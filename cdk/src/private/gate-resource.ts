@@ -1,5 +1,5 @@
 import { CfnResource, Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
-import { Construct, type IConstruct } from 'constructs';
+import type { Construct, IConstruct } from 'constructs';
 import type { GateOptions, WaitOptions } from '../options';
 import { Cluster, type ClusterRef } from './cluster';
 import { resourcesIn } from './graph';
@@ -16,8 +16,10 @@ export interface GateResourceProps {
   readonly options: GateOptions;
   readonly checks: CheckSource[];
   readonly deleteChecks?: CheckSource[];
-  /** Made by `guard`, which cannot know whether a chart has any webhook. */
+  /** Made by `guard`, which cannot know whether a chart has any webhook, and knows which manifests can share a gate. */
   readonly speculative?: boolean;
+  /** No change to another step is a reason to run it again. */
+  readonly runsOnce?: boolean;
 }
 
 /** A `Custom::EksGate`. The planner fills in its function, checks and trigger. */
@@ -26,8 +28,10 @@ export class GateResource extends CfnResource {
   public readonly cluster: Cluster;
   public readonly options: GateOptions;
   public readonly speculative: boolean;
-  /** The one manifest that this gate speaks for. */
-  public readonly consumer?: CfnResource;
+  public readonly runsOnce: boolean;
+  public readonly timeoutSeconds: number;
+  /** The manifests that this gate speaks for. */
+  public readonly consumers: CfnResource[];
   public checks: BoundCheck[] = [];
   public deleteChecks: BoundCheck[] = [];
 
@@ -37,11 +41,12 @@ export class GateResource extends CfnResource {
     const { options } = props;
     const cluster = new Cluster(props.cluster);
     checkTimes(owner, options);
+    const timeoutSeconds = timeoutOf(options);
     // A ServiceToken cannot change. With the key in its id, a gate is replaced whenever its function is.
     super(owner, cluster.key, {
       type: 'Custom::EksGate',
       properties: {
-        ServiceTimeout: Math.ceil(secondsOf(options.timeout) ?? DEFAULT_TIMEOUT_SECONDS) + REPLY_SECONDS,
+        ServiceTimeout: timeoutSeconds + REPLY_SECONDS,
         ClusterName: cluster.name,
         Timeout: format(options.timeout),
         StableFor: format(options.stableFor),
@@ -55,13 +60,16 @@ export class GateResource extends CfnResource {
     this.cluster = cluster;
     this.options = options;
     this.props = props;
+    this.timeoutSeconds = timeoutSeconds;
+    this.runsOnce = props.runsOnce ?? false;
     this.speculative = props.speculative ?? false;
     owner.node.defaultChild = this;
     this.applyRemovalPolicy(RemovalPolicy.DESTROY);
     this.node.addDependency(...props.checks.flatMap((source) => source.upstream));
 
-    const [consumer, ...others] = new Set(props.checks.flatMap((source) => source.consumer ?? []));
-    if (others.length > 0) {
+    this.consumers = [...new Set(props.checks.flatMap((source) => source.consumers ?? []))];
+    const [consumer, ...others] = this.consumers;
+    if (others.length > 0 && !this.speculative) {
       throw new Error(`${owner.node.path} checks several manifests, and one may need another. Give each its own gate.`);
     }
     if (consumer && Stack.of(consumer) !== this.stack) {
@@ -69,7 +77,7 @@ export class GateResource extends CfnResource {
         `${owner.node.path} must be in ${Stack.of(consumer).node.path}, with the manifest that it checks.`,
       );
     }
-    this.consumer = consumer;
+    this.shareCondition();
   }
 
   /** The resources that the checks were made from. */
@@ -77,20 +85,26 @@ export class GateResource extends CfnResource {
     return this.props.checks.flatMap((source) => source.upstream.flatMap(resourcesIn));
   }
 
+  /** The names of the values that the checks return. */
+  public get outputs(): string[] {
+    return this.props.checks.flatMap((source) => source.outputs ?? []);
+  }
+
   /** Reads the checks off their constructs. */
   public bind(): void {
-    this.checks = this.props.checks.flatMap((source) => source.bind(this.owner));
-    this.deleteChecks = this.props.deleteChecks?.flatMap((source) => source.bind(this.owner)) ?? [];
-    if (this.checks.length === 0) {
-      throw new Error(
-        `${this.owner.node.path}: the manifest has no CRD or workload. Name the checks with \`new EksGate\`.`,
-      );
-    }
+    const bound = (sources: CheckSource[] = []): BoundCheck[] =>
+      sources.flatMap((source) => source.bind(this.owner)).map((it) => ({ ...it, plurals: this.options.plurals }));
+    this.checks = bound(this.props.checks);
+    this.deleteChecks = bound(this.props.deleteChecks);
     if (Math.max(this.checks.length, this.deleteChecks.length) > MAX_CHECKS) {
       throw new Error(`${this.owner.node.path} has more than ${String(MAX_CHECKS)} checks. Split it.`);
     }
-    // Without this, a gate would wait for a chart that its condition left out.
-    const subject = [this.consumer, ...this.subjects].find((r) => r?.stack === this.stack && r.cfnOptions.condition);
+    this.shareCondition();
+  }
+
+  /** Without this, a gate would wait for a chart that its condition left out. */
+  private shareCondition(): void {
+    const subject = [...this.consumers, ...this.subjects].find((r) => r.stack === this.stack && r.cfnOptions.condition);
     this.cfnOptions.condition ??= subject?.cfnOptions.condition;
   }
 }
@@ -107,8 +121,12 @@ function format(duration?: Duration): string | undefined {
   return seconds === undefined ? undefined : `${String(Math.ceil(seconds))}s`;
 }
 
+export function timeoutOf(options: WaitOptions): number {
+  return Math.ceil(secondsOf(options.timeout) ?? DEFAULT_TIMEOUT_SECONDS);
+}
+
 export function checkTimes(scope: IConstruct, options: WaitOptions): void {
-  const timeout = Math.ceil(secondsOf(options.timeout) ?? DEFAULT_TIMEOUT_SECONDS);
+  const timeout = timeoutOf(options);
   if (timeout < 1 || timeout > MAX_TIMEOUT_SECONDS) {
     throw new Error(`${scope.node.path}: \`timeout\` must be between 1 second and 55 minutes.`);
   }
@@ -119,21 +137,4 @@ export function checkTimes(scope: IConstruct, options: WaitOptions): void {
   if (options.externalId && !options.assumeRole) {
     throw new Error(`${scope.node.path}: \`externalId\` needs \`assumeRole\`.`);
   }
-}
-
-/** The scope of everything that this library adds to a stack. Nothing of the user's depends on it as a whole. */
-export function homeIn(stack: Stack): Construct {
-  const home = stack.node.tryFindChild('@EksGate');
-  return home instanceof Construct ? home : new Construct(stack, '@EksGate');
-}
-
-/**
- * Where the gate for a construct goes.
- *
- * Not beneath that construct: all its dependants would then wait, even a node group or an account that its Pods need.
- */
-export function placeFor(subject: IConstruct, role: 'Ready' | 'Admitted'): { scope: Construct; id: string } {
-  const stack = Stack.of(subject);
-  const path = subject.node.scopes.slice(stack.node.scopes.length).map(({ node }) => node.id);
-  return { scope: homeIn(stack), id: `${path.join(':').replace(/(:(Resource|Default))+$/, '')}:${role}` };
 }

@@ -1,5 +1,6 @@
-import { CfnResource, Stack, Stage } from 'aws-cdk-lib';
+import { CfnOutput, CfnResource, Stack, Stage } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
+import { rootStackOf } from './placement';
 import { propertiesOf, resolve } from './template';
 
 /** What CloudFormation orders. A stack stands for the moment when all of it is done. */
@@ -24,17 +25,24 @@ export function resourcesIn(root: IConstruct): CfnResource[] {
 /**
  * The order in which a stage deploys: construct and resource dependencies, references, and the order of stacks.
  *
- * It is a snapshot. Only `tryOrder` keeps it up to date.
+ * It is a snapshot. Only `add` and `tryOrder` keep it up to date.
  */
 export class Graph {
   private readonly edges = new Map<Vertex, Set<Vertex>>();
   private readonly starts = new Map<Stack, Start>();
   private readonly nested = new Map<CfnResource, Stack>();
   private readonly closures = new Map<Vertex, Set<Vertex>>();
+  private readonly exporters = new Map<string | undefined, Stack>();
+  /** By root stack: the names in `Fn.importValue`, from which CDK learns no order. */
+  private readonly imports = new Map<Stack, string[]>();
 
   public constructor(stage: Stage) {
     const constructs = constructsIn(stage);
+    for (const output of constructs.filter((construct) => construct instanceof CfnOutput)) {
+      this.exporters.set(output.exportName, rootStackOf(output));
+    }
     for (const stack of constructs.filter((construct) => Stack.isStack(construct))) {
+      this.successors(stack).add(this.start(stack));
       if (stack.nestedStackResource) {
         this.nested.set(stack.nestedStackResource, stack);
       }
@@ -46,7 +54,7 @@ export class Graph {
       }
       if (CfnResource.isCfnResource(construct)) {
         this.contain(this.unit(construct), Stack.of(construct));
-        targets.push(...construct.obtainDependencies(), ...referencedBy(construct));
+        targets.push(...construct.obtainDependencies(), ...this.referencedBy(construct));
       }
       for (const source of targets.length > 0 ? this.unitsIn(construct) : []) {
         for (const target of targets) {
@@ -56,8 +64,17 @@ export class Graph {
     }
   }
 
+  /** Takes in a resource that was made after the snapshot, with the dependencies that were declared on it. */
+  public add(resource: CfnResource): void {
+    this.contain(resource, resource.stack);
+    for (const target of resource.node.dependencies.flatMap((it) => this.unitsIn(it))) {
+      this.connect(resource, target);
+    }
+    this.closures.clear();
+  }
+
   /** Whether `later` starts only once `earlier` is done. */
-  public waitsFor(later: CfnResource, earlier: CfnResource): boolean {
+  public waitsFor(later: Unit, earlier: Unit): boolean {
     return this.closure(later).has(earlier);
   }
 
@@ -71,21 +88,36 @@ export class Graph {
     });
   }
 
-  /** Whether `later` can be made to wait for `earlier` without a cycle. */
+  /** Whether `later` can be made to wait for `earlier`: without a cycle, and not for something that may be left out. */
   public canOrder(later: CfnResource, earlier: CfnResource): boolean {
     const edge = this.lift(later, earlier);
-    return edge !== undefined && !this.closure(edge.to).has(edge.from);
+    const { condition } = earlier.cfnOptions;
+    const mayBeMissing = condition && later.stack === earlier.stack && condition !== later.cfnOptions.condition;
+    const isImported = this.imports
+      .get(rootStackOf(earlier))
+      ?.some((name) => this.exporters.get(name) === rootStackOf(later) && rootStackOf(later) !== rootStackOf(earlier));
+    if (!edge || this.closure(edge.to).has(edge.from)) {
+      return false;
+    }
+    return (!mayBeMissing && !isImported) || this.waitsFor(later, earlier);
   }
 
-  /** Makes `later` wait for `earlier`, unless that would be a cycle. */
+  /** Makes `later` wait for `earlier`, if it can. */
   public tryOrder(later: CfnResource, earlier: CfnResource): boolean {
     if (!this.canOrder(later, earlier)) {
       return false;
     }
-    later.node.addDependency(earlier);
-    this.connect(later, earlier);
-    this.closures.clear();
+    if (!this.waitsFor(later, earlier)) {
+      later.node.addDependency(earlier);
+      this.connect(later, earlier);
+      this.closures.clear();
+    }
     return true;
+  }
+
+  /** `tryOrder`, for an order that is not worth making one stack depend on another. */
+  public tryOrderInStack(later: CfnResource, earlier: CfnResource): boolean {
+    return rootStackOf(later) === rootStackOf(earlier) ? this.tryOrder(later, earlier) : this.waitsFor(later, earlier);
   }
 
   /** The construct paths along a shortest cycle through `resource`, if there is one. */
@@ -103,6 +135,16 @@ export class Graph {
       }
     }
     return undefined;
+  }
+
+  private referencedBy(resource: CfnResource): CfnResource[] {
+    const { value, references } = resolve(resource, propertiesOf(resource));
+    const imported = [...JSON.stringify(value).matchAll(/"Fn::ImportValue":"([^"]+)"/g)].map(([, name]) =>
+      String(name),
+    );
+    const stack = rootStackOf(resource);
+    this.imports.set(stack, [...(this.imports.get(stack) ?? []), ...imported]);
+    return references.map(([, { target }]) => target).filter((target) => CfnResource.isCfnResource(target));
   }
 
   private closure(from: Vertex): Set<Vertex> {
@@ -172,10 +214,4 @@ export class Graph {
 function lineage(unit: Unit): Unit[] {
   const parent = Stack.isStack(unit) ? unit.nestedStackParent : Stack.of(unit);
   return parent ? [...lineage(parent), unit] : [unit];
-}
-
-function referencedBy(resource: CfnResource): CfnResource[] {
-  return resolve(resource, propertiesOf(resource))
-    .references.map(([, reference]) => reference.target)
-    .filter((target) => CfnResource.isCfnResource(target));
 }

@@ -41,6 +41,19 @@ export function hasPodTemplate({ group, kind }: Kind): boolean {
   return POD_OWNERS.some((it) => it.group === group && it.kind.toLowerCase() === kind.toLowerCase());
 }
 
+/** Whether the load balancer controller intercepts the kind, and may build something in AWS for it. */
+export function isRouting({ group, kind }: Kind): boolean {
+  return (
+    (group === '' && kind === 'Service') ||
+    (group === 'networking.k8s.io' && kind === 'Ingress') ||
+    group === 'elbv2.k8s.aws'
+  );
+}
+
+export function isNamespace(object: Kind): boolean {
+  return object.group === '' && object.kind === 'Namespace';
+}
+
 export function isSecret(object: Kind): boolean {
   return object.group === '' && object.kind === 'Secret';
 }
@@ -61,7 +74,7 @@ export function definedBy(crd: KubernetesObject): Kind & { plural: string } {
 }
 
 /** What a kind's resource may be called. Only the cluster knows, and a rule for a wrong guess grants nothing. */
-export function pluralsOf(object: Kind): string[] {
+function pluralsOf(object: Kind): string[] {
   const name = object.kind.toLowerCase();
   if (name === 'endpoints' || object.group === 'constraints.gatekeeper.sh') {
     return [name];
@@ -74,6 +87,18 @@ export function pluralsOf(object: Kind): string[] {
   // Redis and MongoDBCommunity may stay as they are, Index become indices, and Cargo cargoes.
   const irregular = name.replace(/[ei]x$/, 'ices').replace(/o$/, 'oes');
   return /([^s]s|ity|[ei]x|o)$/.test(name) ? [usual, irregular] : [usual];
+}
+
+/** The names, such as `issuers.cert-manager.io`, that a kind may be served by. A CRD at hand or the user knows best. */
+export function resourcesOf(object: Kind, objects: KubernetesObject[], given: Record<string, string> = {}): string[] {
+  const { group, kind } = object;
+  const definition = objects
+    .filter(isCrd)
+    .map(definedBy)
+    .find((it) => it.group === group && it.kind === kind);
+  const known = new Map(Object.entries(given));
+  const plural = definition?.plural ?? known.get(`${kind}.${group}`) ?? known.get(kind);
+  return (plural ? [plural] : pluralsOf(object)).map((it) => (group ? `${it}.${group}` : it));
 }
 
 /** From `pods` or `issuers.cert-manager.io`. */

@@ -3,6 +3,7 @@ import type { IConstruct } from 'constructs';
 import type { FunctionOptions } from '../options';
 import type { Cluster, Placement } from './cluster';
 import { resourcesIn } from './graph';
+import { Refusal } from './refusal';
 import { propertiesOf, resolve, textOf } from './template';
 
 export interface Network extends Placement {
@@ -12,7 +13,7 @@ export interface Network extends Placement {
 /** Where the function runs, if in a VPC. */
 export function networkFor(gate: IConstruct, cluster: Cluster, options: FunctionOptions): Network | undefined {
   const refuse = (problem: string): never => {
-    throw new Error(`${gate.node.path}: ${problem}`);
+    throw new Refusal(gate, problem);
   };
   const kubectl = cluster.kubectlPlacement;
   const told = Boolean(options.vpc ?? options.vpcSubnets ?? options.securityGroups);
@@ -73,7 +74,7 @@ export function pathsOf(network: Network, stage: Stage): CfnResource[] {
 }
 
 /** A warning, not an error: a route that this app does not define may exist. */
-export function warnIfCutOff(scope: IConstruct, network: Network, stage: Stage): void {
+export function warnIfCutOff(scope: IConstruct, network: Network, stage: Stage, alsoCalls: string[]): void {
   const { vpc } = network;
   const isolated = vpc?.isolatedSubnets.some((subnet) => network.subnetIds.includes(subnet.subnetId));
   if (!vpc?.node.defaultChild || !isolated) {
@@ -82,12 +83,14 @@ export function warnIfCutOff(scope: IConstruct, network: Network, stage: Stage):
   const services = endpointsOf(network, resourcesIn(stage)).map((endpoint) =>
     JSON.stringify(resolve(endpoint, textOf(endpoint, 'ServiceName') ?? '').value),
   );
-  const missing = ['s3', 'eks'].filter((service) => !services.some((name) => name.includes(`.${service}"`)));
+  const needed = ['s3', 'eks', 'cloudformation', ...alsoCalls];
+  const missing = needed.filter((service) => !services.some((name) => name.includes(`.${service}"`)));
   if (missing.length > 0) {
     Annotations.of(scope).addWarningV2(
       'eks-gate:noEndpoint',
       `The gate's function runs in isolated subnets, and the VPC has no endpoint for ${missing.join(' or ')}. ` +
-        'It reads the cluster from EKS and answers CloudFormation through S3. Add them, or pass other `vpcSubnets`.',
+        'It reads the cluster from EKS, replies through S3, asks CloudFormation whether the stack is rolling back, ' +
+        'assumes roles through STS and continues long waits through Lambda. Add them, or pass other `vpcSubnets`.',
     );
   }
 }

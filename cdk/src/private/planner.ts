@@ -1,18 +1,37 @@
-import { AspectPriority, Aspects, type CfnResource, FeatureFlags, type IAspect, Stack, Stage } from 'aws-cdk-lib';
+import {
+  AspectPriority,
+  Aspects,
+  type CfnResource,
+  FeatureFlags,
+  type IAspect,
+  Stack,
+  Stage,
+  type aws_iam,
+} from 'aws-cdk-lib';
 import { Construct, type IConstruct } from 'constructs';
-import type { GuardOptions, WaitOptions } from '../options';
-import type { ClusterRef } from './cluster';
+import type { GuardOptions } from '../options';
+import { addressIn, isSameCluster, mayShareEnvironment } from './address';
+import { isPodIdentityAgent } from './catalog';
+import { Cluster, type ClusterRef } from './cluster';
 import { copyable } from './copy';
-import { GateResource, placeFor } from './gate-resource';
+import { keepExportsFor } from './exports';
+import { GateResource } from './gate-resource';
 import { Graph, constructsIn } from './graph';
-import { Guard } from './guard';
+import { guard } from './guard';
+import { Survey } from './guard/survey';
 import { objectsOf } from './objects';
+import { placeFor, rootStackOf } from './placement';
 import { withProbes } from './probes';
 import { Provider } from './provider';
-import { manifestSource } from './sources';
-import { is, isPodIdentityAgent, ownerOf, stepsIn, stepsOn } from './steps';
-import { textOf } from './template';
+import { Settings } from './settings';
+import { admissionSource } from './sources';
+import { is, ownerOf, stepsIn, stepsOn } from './steps';
 import { triggerOf } from './trigger';
+
+interface Guarded {
+  readonly cluster: Cluster;
+  readonly options: GuardOptions;
+}
 
 /** Completes every gate of a stage at synth, once the app has declared all its constructs and dependencies. */
 export class Planner implements IAspect {
@@ -30,19 +49,29 @@ export class Planner implements IAspect {
     return planner;
   }
 
-  private readonly guards = new Map<string, { cluster: ClusterRef; options: GuardOptions }>();
+  private readonly guards: Guarded[] = [];
+  /** The roles that were asked for before their function's settings were final. */
+  private readonly givenRoles: { stack: Stack; cluster: Cluster; role: aws_iam.IRole }[] = [];
+  private readonly steps = new Map<ClusterRef, CfnResource[]>();
   private readonly admissions: { consumer: IConstruct; after: GateResource }[] = [];
   private cue?: IConstruct;
   private planned = false;
 
   private constructor(private readonly stage: Stage) {}
 
-  public guard(cluster: ClusterRef, options: GuardOptions): void {
-    const name = cluster.clusterRef.clusterName;
-    if (this.guards.has(name)) {
-      throw new Error(`${cluster.node.path} is already guarded. One EksGate.guard covers every stack.`);
+  public guard(construct: ClusterRef, options: GuardOptions): void {
+    const cluster = new Cluster(construct);
+    if (this.guards.some((other) => isSameCluster(other.cluster.address, cluster.address))) {
+      throw new Error(`${construct.node.path} is already guarded. One EksGate.guard covers every stack.`);
     }
-    this.guards.set(name, { cluster, options });
+    this.guards.push({ cluster, options });
+  }
+
+  public roleFor(stack: Stack, construct: ClusterRef): aws_iam.IRole {
+    const cluster = new Cluster(construct);
+    const { role } = this.settingsIn(stack, cluster);
+    this.givenRoles.push({ stack, cluster, role });
+    return role;
   }
 
   public admit(consumer: IConstruct, after: GateResource): void {
@@ -64,6 +93,32 @@ export class Planner implements IAspect {
     return constructsIn(this.stage).filter((construct) => construct instanceof GateResource);
   }
 
+  /** The settings of a function, from the gates that it has so far and from the `guard` that may add more. */
+  private settingsIn(stack: Stack, cluster: Cluster): Settings {
+    const guards = this.guards
+      .filter(
+        (guarded) => guarded.cluster.key === cluster.key && isSameCluster(guarded.cluster.address, cluster.address),
+      )
+      .map(({ options }) => ({ owner: cluster.construct, options }));
+    const [first, ...others] = [
+      ...this.gates.filter((it) => it.stack === stack && it.cluster.key === cluster.key),
+      ...guards,
+    ];
+    if (!first) {
+      throw new Error(
+        `${stack.node.path} has no gate for ${cluster.construct.node.path}. Make one, or call EksGate.guard.`,
+      );
+    }
+    return new Settings(stack, cluster, [first, ...others]);
+  }
+
+  /** The user's steps on a gate's cluster. Ask before any access is installed, since the answer is kept. */
+  private stepsFor({ cluster }: GateResource): CfnResource[] {
+    const steps = this.steps.get(cluster.construct) ?? stepsOn(this.stage, cluster.address);
+    this.steps.set(cluster.construct, steps);
+    return steps;
+  }
+
   private plan(): void {
     this.addGates();
     const gates = this.gates;
@@ -75,7 +130,7 @@ export class Planner implements IAspect {
     const graph = new Graph(this.stage);
     refuseCycles(gates, graph);
     for (const gate of gates) {
-      const steps = stepsOn(this.stage, gate.cluster.name);
+      const steps = this.stepsFor(gate);
       refuseStrangers(gate, steps, graph);
       gate.checks = withProbes(gate, steps, graph);
       const specs = (checks: typeof gate.checks): unknown[] | undefined =>
@@ -83,61 +138,96 @@ export class Planner implements IAspect {
       const properties = {
         Checks: specs(gate.checks),
         DeleteChecks: specs(gate.deleteChecks),
-        Trigger: triggerOf(gate, steps, graph),
+        Trigger: gate.runsOnce ? undefined : triggerOf(gate, steps, graph),
       };
       for (const [name, value] of Object.entries(properties)) {
         gate.addPropertyOverride(name, value);
       }
     }
 
-    const providers = groupByFunction(gates).map((sharing) => new Provider(sharing, graph));
+    const providers = groupByFunction(gates).map(
+      (sharing) => new Provider(new Settings(sharing[0].stack, sharing[0].cluster, sharing), sharing, graph),
+    );
     refuseSharedMappings(providers);
+    this.refuseStaleRoles(providers);
     const complete = new Graph(this.stage);
     for (const provider of providers) {
       provider.order(this.stage, complete);
     }
     refuseCycles(gates, complete);
+    for (const guarded of this.guards) {
+      this.keepExports(guarded, providers, graph);
+    }
   }
 
   private addGates(): void {
     for (const { consumer, after } of this.admissions) {
       for (const manifest of stepsIn(consumer, 'manifest')) {
-        if (textOf(manifest, 'ClusterName') === after.cluster.name) {
-          this.addManifestGate(manifest, after.cluster.construct, after.options);
+        const { cluster, options } = after;
+        const isWanted = isSameCluster(addressIn(manifest), cluster.address) && !this.admitted.includes(manifest);
+        if (isWanted && copyable(objectsOf(manifest)).length > 0) {
+          const { scope, id } = placeFor(manifest, 'Admitted');
+          const checks = [admissionSource([manifest])];
+          new GateResource(new Construct(scope, id), { cluster: cluster.construct, options, checks });
         }
       }
     }
-    for (const { cluster, options } of this.guards.values()) {
-      for (const manifest of new Guard(this.stage, cluster, options).place()) {
-        this.addManifestGate(manifest, cluster, options);
-      }
+    for (const { cluster, options } of this.guards) {
+      guard(new Survey(this.stage, cluster, options, (stack) => this.settingsIn(stack, cluster)), this.admitted);
     }
   }
 
-  private addManifestGate(manifest: CfnResource, cluster: ClusterRef, options: WaitOptions): void {
-    if (copyable(objectsOf(manifest)).length > 0 && !this.gates.some((gate) => gate.consumer === manifest)) {
-      const { scope, id } = placeFor(manifest, 'Admitted');
-      new GateResource(new Construct(scope, id), { cluster, options, checks: [manifestSource(manifest)] });
-    }
+  /** The manifests that a gate speaks for. */
+  private get admitted(): CfnResource[] {
+    return this.gates.flatMap((gate) => gate.consumers);
   }
 
   private orderGates(gates: GateResource[]): void {
     const graph = new Graph(this.stage);
     for (const gate of gates) {
-      const { consumer } = gate;
-      if (consumer) {
-        const needs = graph.needs(consumer);
-        gate.node.addDependency(
-          ...needs.filter((need) => !(need instanceof GateResource && need.consumer === consumer)),
-        );
+      for (const consumer of gate.consumers) {
+        const isPeer = (need: CfnResource): boolean =>
+          need instanceof GateResource && need.consumers.includes(consumer);
+        gate.node.addDependency(...graph.needs(consumer).filter((need) => !isPeer(need)));
         consumer.node.addDependency(gate);
       }
     }
     // CDK adds the agent for a Pod Identity account, and lets nothing wait for it.
     const ordered = new Graph(this.stage);
     for (const gate of gates.filter(({ checks }) => checks.some(({ spec }) => spec.Type === 'PodIdentity'))) {
-      for (const agent of stepsOn(this.stage, gate.cluster.name).filter(isPodIdentityAgent)) {
+      for (const agent of this.stepsFor(gate).filter(isPodIdentityAgent)) {
         ordered.tryOrder(gate, agent);
+      }
+    }
+  }
+
+  private refuseStaleRoles(providers: Provider[]): void {
+    for (const { stack, cluster, role } of this.givenRoles) {
+      const { settings } = providers.find((it) => it.serves(stack, cluster)) ?? {};
+      if (settings && settings.role !== role) {
+        throw new Error(
+          `The function's role in ${stack.node.path} was read before a later gate changed it with \`role\` or ` +
+            '`access`. Pass those to the first gate.',
+        );
+      }
+    }
+  }
+
+  /** Any stack that uses the cluster or comes after it may gain its first gate, or lose its last, with any edit. */
+  private keepExports({ cluster, options }: Guarded, providers: Provider[], graph: Graph): void {
+    const home = rootStackOf(cluster.stack);
+    const users = stepsOn(this.stage, cluster.address).map(({ stack }) => stack);
+    const stacks = constructsIn(this.stage)
+      .filter((construct) => Stack.isStack(construct))
+      .filter((stack) => users.includes(stack) || (!stack.nested && graph.waitsFor(stack, home)))
+      .filter(
+        (stack) => rootStackOf(stack) !== home && !graph.waitsFor(home, stack) && mayShareEnvironment(stack, home),
+      );
+    for (const stack of stacks) {
+      const settings = this.settingsIn(stack, cluster);
+      if (!settings.obstacle) {
+        const hasFunction = providers.some((provider) => provider.serves(stack, cluster));
+        keepExportsFor(settings, options.assumeRole?.roleRef.roleArn, hasFunction);
       }
     }
   }
@@ -154,12 +244,12 @@ function groupByFunction(gates: GateResource[]): [GateResource, ...GateResource[
 }
 
 function refuseSharedMappings(providers: Provider[]): void {
-  for (const provider of providers.filter(({ mapping }) => mapping)) {
-    const rival = providers.find((other) => other !== provider && other.mapping === provider.mapping);
+  for (const provider of providers) {
+    const rival = providers.find((other) => other !== provider && other.collidesWith(provider));
     if (rival) {
       throw new Error(
-        `${Stack.of(provider).node.path} and ${Stack.of(rival).node.path} would both let the same \`role\` into the ` +
-          'cluster. Map it once yourself, and pass `kubernetesGroup` and `access: GateAccess.RBAC_ONLY`.',
+        `${provider.settings.stack.node.path} and ${rival.settings.stack.node.path} would both let the same ` +
+          '`role` into the cluster. Map it once yourself, and pass `kubernetesGroup` and `access: GateAccess.RBAC_ONLY`.',
       );
     }
   }
@@ -180,8 +270,8 @@ function refuseCycles(gates: GateResource[], graph: Graph): void {
 
 /** A manifest's gate waits for all that the manifest needs, which may include work that another dependant sets off. */
 function refuseStrangers(gate: GateResource, steps: CfnResource[], graph: Graph): void {
-  const { consumer } = gate;
-  if (!consumer) {
+  const [consumer] = gate.consumers;
+  if (!consumer || gate.speculative) {
     return;
   }
   const stranger = steps

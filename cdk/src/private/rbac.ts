@@ -1,6 +1,6 @@
 // Fills in the blanks of the handler's rules and policies. test/handler.test.ts compares the result with the CLI's.
 
-import { definedBy, hasPodTemplate, isCrd, isOffLimits, pluralsOf, splitResource } from './kinds';
+import { hasPodTemplate, isOffLimits, isSecret, resourcesOf, splitResource } from './kinds';
 import { CONFINEMENT, ENFORCEMENT, RULES } from './needs.generated';
 import { groupOf } from './objects';
 import type { BoundCheck, IdentitySpec } from './spec';
@@ -20,37 +20,46 @@ interface Rule {
 type Values = Partial<Record<string, string>>;
 
 /** Values for the blanks that are not simply a field of the check. The rules are filled in once with each. */
-function valuesOf({ spec, objects = [], plural }: BoundCheck): Values[] {
-  const qualified = (plurals: string[], group: string): string[] =>
-    plurals.map((it) => (group ? `${it}.${group}` : it));
+function valuesOf({ spec, objects = [], plural, plurals }: BoundCheck): Values[] {
+  const each = (blank: string, names: string[] = []): Values[] => names.map((name) => ({ [blank]: name }));
   switch (spec.Type) {
     case 'Webhook':
     case 'Operator':
-      return (spec.ProbeResources ?? []).map((resource) => ({ ProbeResources: resource }));
+      return [...each('ProbeResources', spec.ProbeResources), ...each('ProbeHints', spec.ProbeHints)];
+    case 'Cluster':
+      return each('ProbeHints', spec.ProbeHints);
     case 'Resource': {
       if (spec.ApiVersion === 'v1' && spec.Kind.toLowerCase() === 'secret') {
         return [{ namespace: spec.Namespace ?? 'default', secret: spec.Name }];
       }
-      const group = groupOf(spec.ApiVersion);
-      const readsCrd = group.includes('.') && !spec.Condition && !spec.JsonPath && !spec.Absent;
-      const resources = qualified(plural ? [plural] : pluralsOf({ group, kind: spec.Kind }), group);
-      return resources.map((resource) => ({
+      const kind = { group: groupOf(spec.ApiVersion), kind: spec.Kind };
+      const usesOwnRule = !spec.Condition && !spec.JsonPath && !spec.Absent && !spec.Expression;
+      return resourcesOf(kind, [], plural ? { [spec.Kind]: plural } : plurals).map((resource) => ({
         resource,
         events: 'events',
         ...(!spec.Name && { selected: resource }),
-        ...(readsCrd && { crd: resource }),
-        ...(hasPodTemplate({ group, kind: spec.Kind }) && { pods: 'pods' }),
+        ...(usesOwnRule && kind.group.includes('.') && { crd: resource }),
+        ...(hasPodTemplate(kind) && { pods: 'pods' }),
       }));
     }
-    case 'Manifest': {
-      const defined = objects.filter(isCrd).map(definedBy);
-      return objects.flatMap(({ group, kind, name }) => {
-        const definition = defined.find((it) => it.group === group && it.kind === kind);
-        return qualified(definition ? [definition.plural] : pluralsOf({ group, kind }), group)
+    case 'Manifest':
+      return objects.flatMap((object) =>
+        resourcesOf(object, objects, plurals)
           .filter((resource) => !isOffLimits(resource))
-          .map((resource) => ({ resource, name, ...(hasPodTemplate({ group, kind }) && { pods: 'pods' }) }));
-      });
-    }
+          .map((resource) => ({ resource, name: object.name, ...(hasPodTemplate(object) && { pods: 'pods' }) })),
+      );
+    case 'Healthy':
+      return objects
+        .filter((object) => !isSecret(object))
+        .flatMap((object) =>
+          resourcesOf(object, objects, plurals).map((resource) => ({
+            resource,
+            name: object.name,
+            ...(object.group.includes('.') && { crd: resource }),
+            ...(hasPodTemplate(object) && { pods: 'pods' }),
+            ...(object.kind === 'PersistentVolumeClaim' && { storageclasses: 'storageclasses.storage.k8s.io' }),
+          })),
+        );
     default:
       return [];
   }

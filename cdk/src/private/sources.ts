@@ -10,19 +10,13 @@ import {
   type ReleaseOptions,
   Workloads,
 } from '../check-options';
-import { objectsCheck } from './copy';
+import { ADDON_NAMESPACES, knownProbes } from './catalog';
+import { admissionCheck, healthChecks } from './copy';
 import { isCrd, isCrdName, isOffLimits } from './kinds';
 import { type KubernetesObject, objectsOf } from './objects';
-import { knownProbes } from './probes';
 import type { CheckSource, CheckSpec, OperatorSpec } from './spec';
 import { isAccount, stepOf, stepsIn } from './steps';
-import { joinedParts, resolve, textOf } from './template';
-
-const ADDON_NAMESPACES = new Map([
-  ['adot', 'opentelemetry-operator-system'],
-  ['amazon-cloudwatch-observability', 'amazon-cloudwatch'],
-  ['cert-manager', 'cert-manager'],
-]);
+import { textOf } from './template';
 
 // These share kube-system, so one object stands for each.
 const ADDON_OBJECTS = new Map<string, CheckSpec>([
@@ -34,10 +28,10 @@ function named(apiVersion: string, kind: string, name?: string, namespace?: stri
   return { Type: 'Resource', ApiVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name };
 }
 
-export function probeResourcesOf({ probeResources = [] }: ProbeOptions): string[] | undefined {
-  for (const name of probeResources) {
+export function probeNames(option: keyof ProbeOptions, names: string[] = []): string[] | undefined {
+  for (const name of names) {
     if (Token.isUnresolved(name) || !/^[a-z][a-z0-9.-]*$/.test(name)) {
-      throw new Error(`\`probeResources\` takes names like pods or issuers.cert-manager.io, and ${name} is not one.`);
+      throw new Error(`\`${option}\` takes names like pods or issuers.cert-manager.io, and ${name} is not one.`);
     }
     if (isOffLimits(name)) {
       throw new Error(
@@ -45,7 +39,14 @@ export function probeResourcesOf({ probeResources = [] }: ProbeOptions): string[
       );
     }
   }
-  return probeResources.length > 0 ? probeResources : undefined;
+  return names.length > 0 ? names : undefined;
+}
+
+export function probeFields(options: ProbeOptions): Pick<OperatorSpec, 'ProbeResources' | 'ProbeHints'> {
+  return {
+    ProbeResources: probeNames('probeResources', options.probeResources),
+    ProbeHints: probeNames('probeHints', options.probeHints),
+  };
 }
 
 export function operatorSpec(options: OperatorCheckOptions): OperatorSpec {
@@ -55,7 +56,8 @@ export function operatorSpec(options: OperatorCheckOptions): OperatorSpec {
     Release: options.release,
     Workloads: options.workloads,
     MinWebhooks: options.minWebhooks,
-    ProbeResources: probeResourcesOf(options),
+    Applied: options.applied,
+    ...probeFields(options),
   };
 }
 
@@ -63,13 +65,8 @@ export function chartSource(chart: CfnResource, options: ReleaseOptions): CheckS
   return {
     upstream: [chart],
     bind: () => {
-      const namespace = textOf(chart, 'Namespace') ?? 'default';
-      const spec = operatorSpec({ ...options, namespace, release: textOf(chart, 'Release') });
-      const name = textOf(chart, 'Chart') ?? '';
-      const values = joinedParts(resolve(chart, textOf(chart, 'Values')).value).filter(
-        (part) => typeof part === 'string',
-      );
-      return [{ spec, chart: name, knownProbes: knownProbes(name, values.join('')) }];
+      const names = { namespace: textOf(chart, 'Namespace') ?? 'default', release: textOf(chart, 'Release') };
+      return [{ spec: operatorSpec({ ...options, ...names, applied: true }), knownProbes: knownProbes(chart) }];
     },
   };
 }
@@ -82,11 +79,10 @@ export function isKnownAddon(addon: CfnResource): boolean {
 export function addonSource(addon: CfnResource, options: AddonCheckOptions): CheckSource {
   const name = textOf(addon, 'AddonName') ?? '';
   const namespace = options.namespace ?? ADDON_NAMESPACES.get(name);
-  const spec = namespace ? operatorSpec({ ...options, namespace }) : ADDON_OBJECTS.get(name);
-  if (!spec) {
-    throw new Error(`Cannot tell what the add-on ${name} installs. Pass its \`namespace\`, or use Check.resource.`);
-  }
-  return { upstream: [addon], bind: () => [{ spec, chart: name, knownProbes: knownProbes(name) }] };
+  const spec: CheckSpec = namespace
+    ? operatorSpec({ ...options, namespace, applied: true })
+    : (ADDON_OBJECTS.get(name) ?? { Type: 'Addon', Name: name, Version: textOf(addon, 'AddonVersion') });
+  return { upstream: [addon], bind: () => [{ spec, knownProbes: knownProbes(addon) }] };
 }
 
 export function identitySource(account: IConstruct, { enforce }: EnforceOptions): CheckSource {
@@ -129,11 +125,26 @@ export function appliedSource(manifest: CfnResource, withWorkloads: boolean): Ch
   };
 }
 
-export function manifestSource(manifest: CfnResource): CheckSource {
+export function admissionSource(manifests: [CfnResource, ...CfnResource[]], expect?: string): CheckSource {
   return {
     upstream: [],
-    consumer: manifest,
-    bind: () => [objectsCheck(manifest, textOf(manifest, 'Manifest') ?? '[]')],
+    consumers: manifests,
+    bind: () => [admissionCheck(manifests[0], manifests.map(objectsOf), { expect })],
+  };
+}
+
+export function healthSource(manifest: CfnResource): CheckSource {
+  return { upstream: [manifest], bind: (gate) => healthChecks(gate, objectsOf(manifest)) };
+}
+
+/** A manifest that installs something works once that runs, and its other objects may need what comes next. */
+function workingSource(manifest: CfnResource): CheckSource {
+  return {
+    upstream: [manifest],
+    bind: (gate) => {
+      const installed = appliedSource(manifest, true).bind(gate);
+      return installed.length > 0 ? installed : healthSource(manifest).bind(gate);
+    },
   };
 }
 
@@ -166,7 +177,7 @@ export function inferSource(upstream: IConstruct, options: AddonCheckOptions & E
     chart: () => chartSource(step, serving),
     addon: () => addonSource(step, serving),
     association: () => identitySource(step, options),
-    manifest: () => appliedSource(step, true),
+    manifest: () => workingSource(step),
   }[kind]();
   return { source, subject: step, step };
 }

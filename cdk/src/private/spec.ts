@@ -8,6 +8,7 @@ export interface WebhookSpec {
   Service?: string;
   Configuration?: string;
   ProbeResources?: string[];
+  ProbeHints?: string[];
 }
 
 export interface OperatorSpec {
@@ -17,6 +18,14 @@ export interface OperatorSpec {
   Workloads?: string;
   MinWebhooks?: number;
   ProbeResources?: string[];
+  ProbeHints?: string[];
+  Applied?: boolean;
+}
+
+export interface ClusterSpec {
+  Type: 'Cluster';
+  Exclude?: string[];
+  ProbeHints?: string[];
 }
 
 export interface IdentitySpec {
@@ -37,6 +46,12 @@ export interface ResourceSpec {
   JsonPath?: string;
   Value?: string;
   Absent?: boolean;
+  Expression?: string;
+  FailWhen?: string;
+  All?: boolean;
+  Where?: string;
+  MinCount?: number;
+  Outputs?: Record<string, string>;
 }
 
 /** One entry of `Checks`, as the handler reads it. */
@@ -45,20 +60,26 @@ export type CheckSpec =
   | OperatorSpec
   | IdentitySpec
   | ResourceSpec
-  | { Type: 'Manifest'; Manifest: string; Namespace?: string }
+  | ClusterSpec
+  | { Type: 'Manifest'; Manifest: string; Namespace?: string; Expect?: string }
+  | { Type: 'Healthy'; Manifest: string; Namespace?: string }
+  | { Type: 'Addon'; Name: string; Version?: string }
   | { Type: 'ServiceAccount'; Namespace: string; Name: string; TokenSecret?: string }
   | { Type: 'Crd'; Name: string; Version?: string };
 
 /** A check, with what synthesis must know beyond its properties. */
 export interface BoundCheck {
   readonly spec: CheckSpec;
-  /** The objects of a `Manifest` check. */
+  /** The objects of a `Manifest` or `Healthy` check. */
   readonly objects?: KubernetesObject[];
-  /** The chart that an `Operator` check stands for. */
-  readonly chart?: string;
-  /** What that chart is known to intercept. */
+  /** What the chart or add-on of an `Operator` check is known to intercept. */
   readonly knownProbes?: string[];
+  /** The manifests whose kinds are worth probing with are those after this step. Without it, those after the gate. */
+  readonly hintsAfter?: CfnResource;
+  /** The plural of a `Resource` check's kind. */
   readonly plural?: string;
+  /** The plurals that the user gave, by kind. */
+  readonly plurals?: Record<string, string>;
   readonly enforce?: boolean;
 }
 
@@ -66,7 +87,9 @@ export interface BoundCheck {
 export interface CheckSource {
   /** What the gate must come after. */
   readonly upstream: IConstruct[];
-  /** The manifest that the checks speak for. */
-  readonly consumer?: CfnResource;
+  /** The manifests that the checks speak for. */
+  readonly consumers?: CfnResource[];
+  /** The names of the values that the checks return. */
+  readonly outputs?: string[];
   bind(gate: IConstruct): BoundCheck[];
 }

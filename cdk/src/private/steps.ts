@@ -1,7 +1,7 @@
 import type { CfnResource } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
+import { type Address, addressIn, isSameCluster } from './address';
 import { resourcesIn } from './graph';
-import { textOf } from './template';
 
 // Both EKS modules synthesize the same resource types, so nothing here tells them apart.
 const STEPS = {
@@ -23,9 +23,9 @@ export function stepsIn(scope: IConstruct, ...kinds: StepKind[]): CfnResource[] 
 }
 
 /** Every step on one cluster. */
-export function stepsOn(scope: IConstruct, clusterName: string): CfnResource[] {
+export function stepsOn(scope: IConstruct, cluster: Address): CfnResource[] {
   const all = stepsIn(scope, 'chart', 'manifest', 'addon', 'association');
-  return all.filter((step) => textOf(step, 'ClusterName') === clusterName);
+  return all.filter((step) => isSameCluster(addressIn(step), cluster));
 }
 
 /** The one step of a kind that a construct stands for. */
@@ -57,8 +57,4 @@ export function isAccount(construct: IConstruct): construct is Account {
 export function accountOf(step: CfnResource): Account | undefined {
   const scope = ownerOf(step).node.scope;
   return scope && isAccount(scope) ? scope : undefined;
-}
-
-export function isPodIdentityAgent(step: CfnResource): boolean {
-  return is(step, 'addon') && textOf(step, 'AddonName') === 'eks-pod-identity-agent';
 }

@@ -74,6 +74,12 @@ export function resolve(scope: IConstruct, input: unknown): Resolved {
   return { value, references: resolver.references };
 }
 
+/** What is known at synth of a property that holds text. */
+export function literalTextOf(resource: CfnResource, name: string): string {
+  const parts = joinedParts(resolve(resource, textOf(resource, name)).value);
+  return parts.map((part) => (typeof part === 'string' ? part : '?')).join('');
+}
+
 /** Whether a reference's value may be a secret. */
 export function isSensitive(reference: Reference): boolean {
   const { noEcho } = reference.target as Partial<CfnParameter>;

@@ -15,11 +15,13 @@ const PLUMBING = new Set(['ServiceToken', 'ClusterName', 'clusterName', 'RoleArn
  * passed on as the bare reference.
  */
 export function triggerOf(gate: GateResource, steps: CfnResource[], graph: Graph): Properties | undefined {
-  const named = [...gate.subjects, ...graph.needs(gate)];
-  const upstream = steps.filter((step) =>
-    gate.consumer ? is(step, 'chart', 'addon') && graph.waitsFor(gate, step) : named.includes(step),
-  );
-  const guarded = steps.filter((step) => is(step, 'manifest') && dependsOn(step, gate, graph));
+  const isAdmission = gate.consumers.length > 0;
+  // A manifest that did not change is not applied again, so nothing upstream is a reason to try it again.
+  const named = isAdmission ? gate.subjects : [...gate.subjects, ...graph.needs(gate)];
+  const upstream = steps.filter((step) => named.includes(step));
+  const guarded = isAdmission
+    ? gate.consumers
+    : steps.filter((step) => is(step, 'manifest') && dependsOn(step, gate, graph));
   const watched = [...upstream, ...guarded].sort((a, b) => (a.node.path < b.node.path ? -1 : 1));
   if (watched.length === 0 && gate.options.trigger === undefined) {
     return undefined;

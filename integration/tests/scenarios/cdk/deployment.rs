@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use sandbox::Scenario;
 use serde_json::Value;
 
-use super::resources::{GATE, Request, World};
+use super::request::Request;
+use super::resources::{GATE, World};
 use super::template::{Template, evaluate};
 
 pub struct Deployment<'a> {
@@ -71,7 +72,8 @@ impl<'a> Deployment<'a> {
     async fn remove(&mut self, template: &Template, kept: &Template) -> Result<()> {
         let order = template.order(|id| template.type_of(id) == GATE)?;
         for id in order.iter().rev().filter(|id| !kept.resources.contains_key(*id)) {
-            if let Some(properties) = self.deployed.remove(id) {
+            let is_retained = template.resources[id]["DeletionPolicy"] == "Retain";
+            if let Some(properties) = self.deployed.remove(id).filter(|_| !is_retained) {
                 let resource_type = template.type_of(id);
                 let request = Request { kind: "Delete", id, resource_type, properties, old: None };
                 self.world.handle(request).await.with_context(|| format!("Delete of {id}"))?;

@@ -4,13 +4,17 @@
 //! The examples use fixed names, so each test has a cluster of its own.
 
 mod charts;
+mod controllers;
 mod deployment;
+mod gates;
+mod guard;
+mod operators;
+mod request;
 mod resources;
 mod template;
 
 use sandbox::cluster::{pod, pod_env};
 use sandbox::{Result, Sandbox, Scenario, eventually};
-use serde_json::Value;
 
 use self::deployment::Deployment;
 
@@ -20,13 +24,17 @@ async fn scenario() -> Result<Scenario> {
     Sandbox::start(2).await?.exclusive_scenario("cdk").await
 }
 
+fn injected(stack: &Deployment) -> Vec<bool> {
+    stack.world.pods.iter().map(|pod| pod_env(pod, POD_IDENTITY).is_some()).collect()
+}
+
 /// Expects so many gates to have run, all `proven`, and exactly one to have held for `finding`.
 #[track_caller]
 fn assert_proven(stack: &Deployment, kind: &str, gates: usize, finding: &str) {
     let runs = &stack.world.runs;
     let proven = runs.iter().filter(|run| run.kind == kind && run.reply.evidence() == "proven");
     assert_eq!((runs.len(), proven.count()), (gates, gates), "{runs:#?}");
-    let held: Vec<_> = runs.iter().filter_map(|run| run.held_for.as_deref()).collect();
+    let held: Vec<_> = runs.iter().filter_map(|run| run.held_for).collect();
     assert_eq!(held, [finding], "{runs:#?}");
 }
 
@@ -63,14 +71,14 @@ async fn a_plain_gate_carries_external_secrets_from_first_deploy_to_delete() -> 
 
     stack.deploy("external-secrets.aws-eks.gate.upgrade").await??;
     assert_proven(&stack, "Update", 1, "ca-mismatch");
-    stack.world.charts.admits_a_store().await?;
+    stack.world.charts.admits("external-secrets").await?;
 
     stack.world.never_settles = true;
     let failure = stack.deploy("external-secrets.aws-eks.gate.impatient").await?.unwrap_err();
     assert!(format!("{failure:#}").contains("not ready after 10s"), "{failure:#}");
     assert_eq!(stack.world.runs.remove(0).reply.status, "FAILED");
     assert_proven(&stack, "Update", 1, "ca-mismatch");
-    stack.world.charts.admits_a_store().await?;
+    stack.world.charts.admits("external-secrets").await?;
 
     delete(&mut stack, &scenario, 1).await?;
     let writes: Vec<_> = scenario.audit()?.into_iter().filter(|it| it.is_write()).collect();
@@ -88,8 +96,15 @@ async fn edges_and_guard_order_external_secrets_around_an_application_that_is_no
         assert_proven(&stack, "Create", gates, "no-endpoints");
 
         stack.deploy(&format!("external-secrets.{template}.upgrade")).await??;
-        assert_proven(&stack, "Update", gates, "ca-mismatch");
-        stack.world.charts.admits_a_store().await?;
+        // No manifest changed, so only the gate that `after` puts behind the chart runs again.
+        if template.ends_with("edges") {
+            assert_proven(&stack, "Update", 1, "ca-mismatch");
+            stack.world.charts.admits("external-secrets").await?;
+        } else {
+            assert!(stack.world.runs.is_empty(), "{:#?}", stack.world.runs);
+            stack.world.charts.settle().await?;
+            eventually("the webhook", || stack.world.charts.admits("external-secrets")).await?;
+        }
         delete(&mut stack, &scenario, gates).await?;
     }
     Ok(())
@@ -98,23 +113,20 @@ async fn edges_and_guard_order_external_secrets_around_an_application_that_is_no
 #[tokio::test]
 async fn external_dns_starts_with_its_role_only_behind_a_gate() -> Result<()> {
     let scenario = scenario().await?;
-    let injected = |pods: &[Value]| -> Vec<bool> {
-        pods.iter().map(|pod| pod_env(pod, POD_IDENTITY).is_some()).collect()
-    };
     let mut stack = Deployment::new(&scenario).await?;
 
     stack.deploy("external-dns.aws-eks.none").await??;
-    assert_eq!(injected(&stack.world.charts.pods), [true, false]);
+    assert_eq!(injected(&stack), [true, false]);
     delete(&mut stack, &scenario, 0).await?;
 
     stack.deploy("external-dns.aws-eks.guard").await??;
     assert_proven(&stack, "Create", 1, "irsa-instead");
-    assert_eq!(injected(&stack.world.charts.pods), [true, true]);
+    assert_eq!(injected(&stack), [true, true]);
     delete(&mut stack, &scenario, 1).await?;
 
     stack.deploy("external-dns.aws-eks-v2.edges").await??;
     assert_proven(&stack, "Create", 1, "irsa-instead");
-    assert_eq!(injected(&stack.world.charts.pods), [true, true]);
+    assert_eq!(injected(&stack), [true, true]);
 
     // This one enforces: a later Pod that misses injection is refused.
     scenario.identity_webhook.forget("external-dns", "external-dns");

@@ -3,42 +3,18 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use sandbox::{Agent, Gate, Identity, Lambda, Reply, Scenario};
+use anyhow::{Context, Result, ensure};
+use sandbox::cluster::{pod, workload};
+use sandbox::{Agent, Identity, Lambda, Rollout, Scenario};
 use serde_json::{Value, json};
 
 use super::charts::Charts;
+use super::controllers::{Controller, release};
+use super::gates::Run;
+use super::request::Request;
 use super::template::is_literal;
 
 pub const GATE: &str = "Custom::EksGate";
-
-pub struct Request<'a> {
-    /// `Create`, `Update` or `Delete`.
-    pub kind: &'a str,
-    pub id: &'a str,
-    pub resource_type: &'a str,
-    pub properties: Value,
-    pub old: Option<Value>,
-}
-
-impl Request<'_> {
-    pub fn text(&self, property: &str) -> &str {
-        self.properties[property].as_str().unwrap_or_default()
-    }
-
-    pub fn is_delete(&self) -> bool {
-        self.kind == "Delete"
-    }
-}
-
-/// One event that a gate answered.
-#[derive(Debug)]
-pub struct Run {
-    pub kind: String,
-    /// The finding with which it held the stack back, until the runner let the cluster settle.
-    pub held_for: Option<String>,
-    pub reply: Reply,
-}
 
 pub struct World<'a> {
     pub charts: Charts<'a>,
@@ -46,13 +22,18 @@ pub struct World<'a> {
     pub runs: Vec<Run>,
     /// Keeps the next operation's charts broken, until it rolls back.
     pub never_settles: bool,
-    scenario: &'a Scenario,
-    attributes: BTreeMap<String, Value>,
+    /// The Pods of the last workload that names an account, as each API server admitted them.
+    pub pods: Vec<Value>,
+    /// The kinds of the objects that a controller still had in AWS when it, or its nodes, went.
+    pub abandoned: Vec<&'static str>,
+    pub(super) scenario: &'a Scenario,
+    pub(super) attributes: BTreeMap<String, Value>,
     /// By the policy's logical id: its role and its statements.
     policies: BTreeMap<String, (String, Vec<Value>)>,
-    functions: BTreeMap<String, Lambda>,
+    pub(super) functions: BTreeMap<String, Lambda>,
     /// Associations that only the first API server's webhook has heard of.
-    unheard: Vec<(String, String)>,
+    pub(super) unheard: Vec<(String, String)>,
+    has_lost_nodes: bool,
 }
 
 impl<'a> World<'a> {
@@ -71,6 +52,9 @@ impl<'a> World<'a> {
             charts: Charts::new(scenario),
             runs: Vec::new(),
             never_settles: false,
+            pods: Vec::new(),
+            abandoned: Vec::new(),
+            has_lost_nodes: false,
             scenario,
             attributes: attributes.map(|(id, value)| (id.into(), json!({"Ref": value}))).into(),
             policies: BTreeMap::new(),
@@ -97,6 +81,7 @@ impl<'a> World<'a> {
     pub async fn handle(&mut self, request: Request<'_>) -> Result<()> {
         let aws = &self.scenario.aws;
         let mut attributes = Value::Null;
+        self.note_abandoned(&request).await?;
         match request.resource_type {
             "AWS::EKS::Cluster" | "Custom::AWSCDK-EKS-Cluster" => {
                 aws.set_cluster_exists(!request.is_delete());
@@ -105,7 +90,13 @@ impl<'a> World<'a> {
             "AWS::IAM::Role" => {
                 attributes = json!({"Ref": request.id, "Arn": aws.role_arn(request.id)});
                 self.write_policy(request.id);
+                self.write_trust(&request)?;
             }
+            "Custom::AWSCDKOpenIdConnectProvider" | "AWS::IAM::OIDCProvider" => {
+                let arn = &aws.irsa_trust("", "")["Principal"]["Federated"];
+                attributes = json!({"Ref": arn, "Arn": arn});
+            }
+            "Custom::AWSCDKCfnJson" => attributes = request.properties.clone(),
             "AWS::IAM::Policy" => self.policy(&request),
             "AWS::Lambda::Function" if request.text("Handler") == "bootstrap" => {
                 attributes = self.function(&request)?;
@@ -118,13 +109,48 @@ impl<'a> World<'a> {
                 let agent = if request.is_delete() { Agent::NotInstalled } else { Agent::Ready };
                 self.scenario.set_agent(agent).await?;
             }
+            "AWS::EKS::Addon" if !request.is_delete() => {
+                let service = json!({
+                    "apiVersion": "v1", "kind": "Service", "spec": {"ports": [{"port": 80}]},
+                    "metadata": {"name": request.text("AddonName"), "namespace": "kube-system"},
+                });
+                self.scenario.kube.apply(&service).await?;
+            }
+            "AWS::EKS::Nodegroup" => self.has_lost_nodes = request.is_delete(),
+            "AWS::SSM::Parameter" => attributes = request.properties.clone(),
             "AWS::EKS::PodIdentityAssociation" => self.association(&request),
-            "Custom::AWSCDK-EKS-HelmChart" => self.charts.handle(&request).await?,
+            "Custom::AWSCDK-EKS-HelmChart" => {
+                let pods = self.charts.handle(&request).await?;
+                if !pods.is_empty() {
+                    self.pods = pods;
+                }
+            }
             "Custom::AWSCDK-EKS-KubernetesResource" => self.manifest(&request).await?,
             GATE => return self.gate(&request).await,
             _ => {}
         }
         self.attributes.insert(request.id.to_owned(), attributes);
+        if request.resource_type.starts_with("Custom::AWSCDK-EKS-") && !request.is_delete() {
+            for controller in Controller::ALL.into_iter().filter(|it| self.runs_controller(*it)) {
+                controller.reconcile(&self.scenario.kube).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn runs_controller(&self, controller: Controller) -> bool {
+        self.charts.has(controller.chart()) && !self.has_lost_nodes
+    }
+
+    async fn note_abandoned(&mut self, request: &Request<'_>) -> Result<()> {
+        for controller in Controller::ALL {
+            let stops = request.resource_type == "AWS::EKS::Nodegroup"
+                || request.text("Chart") == controller.chart();
+            if request.is_delete() && stops && self.runs_controller(controller) {
+                let charges = controller.charges(&self.scenario.kube).await?;
+                self.abandoned.extend(charges.iter().map(|_| controller.kind()));
+            }
+        }
         Ok(())
     }
 
@@ -142,6 +168,23 @@ impl<'a> World<'a> {
         let statements: Vec<_> = own.flat_map(|(_, statements)| statements).collect();
         let aws = &self.scenario.aws;
         aws.set_policy(&aws.role_arn(role), json!({"Statement": statements}));
+    }
+
+    fn write_trust(&self, request: &Request) -> Result<()> {
+        let (aws, policy) = (&self.scenario.aws, &request.properties["AssumeRolePolicyDocument"]);
+        let role = aws.role_arn(request.id);
+        aws.delete_role(&role);
+        for statement in
+            policy["Statement"].as_array().into_iter().flatten().filter(|_| !request.is_delete())
+        {
+            let mut statement = statement.clone();
+            // `CfnJson` returns an object, which the runner passes on as text.
+            if let Some(text) = statement["Condition"]["StringEquals"].as_str() {
+                statement["Condition"]["StringEquals"] = serde_json::from_str(text)?;
+            }
+            aws.trust(&role, statement);
+        }
+        Ok(())
     }
 
     fn function(&mut self, request: &Request) -> Result<Value> {
@@ -182,7 +225,7 @@ impl<'a> World<'a> {
     }
 
     /// Runs kubectl once, as CDK's provider does.
-    async fn manifest(&self, request: &Request<'_>) -> Result<()> {
+    async fn manifest(&mut self, request: &Request<'_>) -> Result<()> {
         is_literal(&request.properties)?;
         let mut objects: Vec<Value> = serde_json::from_str(request.text("Manifest"))?;
         for object in objects.iter().filter(|object| object["metadata"]["name"] == "aws-auth") {
@@ -201,7 +244,7 @@ impl<'a> World<'a> {
             return Ok(());
         }
         let verb: &[&str] = match request.kind {
-            "Delete" => &["delete", "--ignore-not-found"],
+            "Delete" => &["delete", "--ignore-not-found", "--wait=false"],
             "Create" if request.properties["Overwrite"] != true => &["create", "--save-config"],
             _ => &["apply"],
         };
@@ -210,49 +253,34 @@ impl<'a> World<'a> {
         let output = kubectl.output().await?;
         // The provider only logs a failed delete.
         ensure!(output.code == Some(0) || request.is_delete(), "{}", output.stderr);
-        Ok(())
-    }
-
-    async fn gate(&mut self, request: &Request<'_>) -> Result<()> {
-        is_literal(&request.properties)?;
-        let function = self.functions.get(request.text("ServiceToken")).context("no function")?;
-        let mut builder = self.scenario.gate([]).with_properties(request.properties.clone());
-        if request.kind != "Create" {
-            let id = self.attribute(request.id, "Ref")?;
-            builder = match request.old.clone() {
-                Some(old) => builder.update(&id, old),
-                None => builder.delete(&id),
-            };
-        }
-        let gate = builder.on(function).start()?;
-        let held_for = if request.is_delete() { None } else { self.settle_behind(&gate).await? };
-
-        let reply = gate.reply().await?;
-        let mut attributes = reply.data.clone();
-        attributes["Ref"] = reply.physical_id.as_str().into();
-        self.attributes.insert(request.id.to_owned(), attributes);
-        self.runs.push(Run { kind: request.kind.to_owned(), held_for, reply: reply.clone() });
-        if reply.status != "SUCCESS" {
-            bail!("{}", reply.reason);
+        for object in &objects {
+            self.follow(request, object).await?;
         }
         Ok(())
     }
 
-    /// The cluster settles only once a gate has named what is wrong and stayed shut, so no test
-    /// depends on who is faster. A gate that has no quarrel with the cluster leaves it as it is.
-    async fn settle_behind(&mut self, gate: &Gate) -> Result<Option<String>> {
-        let identity = (!self.unheard.is_empty()).then_some("irsa-instead");
-        let Some(finding) = self.charts.trouble().or(identity) else { return Ok(None) };
-        if gate.reports(finding).await.is_err() {
-            return Ok(None);
-        }
-        if !self.never_settles {
-            gate.waits_with(finding).await?;
-            self.charts.settle().await?;
-            for (namespace, account) in self.unheard.drain(..) {
-                self.scenario.identity_webhook.learn(&namespace, &account);
+    /// What the cluster does once kubectl has sent an object.
+    async fn follow(&mut self, request: &Request<'_>, object: &Value) -> Result<()> {
+        let kube = &self.scenario.kube;
+        let account = object["spec"]["template"]["spec"]["serviceAccountName"].as_str();
+        match (object["kind"].as_str().unwrap_or_default(), request.is_delete()) {
+            // kubectl waits for the finalizers of what it deletes itself.
+            ("Service", true) if self.runs_controller(Controller::LoadBalancers) => {
+                release(kube, object).await?
             }
+            ("Deployment", false) => {
+                kube.set_rollout(object, Rollout::Unavailable).await?;
+                let mut pod = pod("app", account.unwrap_or("default"));
+                pod["metadata"]["namespace"] = object["metadata"]["namespace"].clone();
+                self.pods = self.scenario.create_on_every_replica(&pod).await?;
+            }
+            ("Secret", false) if object["metadata"]["namespace"] == "podinfo" => {
+                let mut podinfo = workload("Deployment", "podinfo");
+                podinfo["metadata"]["namespace"] = "podinfo".into();
+                kube.set_rollout(&podinfo, Rollout::Finished).await?;
+            }
+            _ => {}
         }
-        Ok(Some(finding.to_owned()))
+        Ok(())
     }
 }

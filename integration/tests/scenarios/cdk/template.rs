@@ -12,9 +12,10 @@ pub struct Template {
 }
 
 impl Template {
-    /// One of those that cdk/test/synthesize.ts writes.
+    /// One of those that cdk/test/synthesize.ts writes, or with `released/` one that commit e882bad made.
     pub fn load(name: &str) -> Result<Self> {
-        let path = workspace_root().join(format!("cdk/build/templates/{name}.json"));
+        let folder = if name.starts_with("released/") { "test" } else { "build/templates" };
+        let path = workspace_root().join(format!("cdk/{folder}/{name}.json"));
         let text = std::fs::read_to_string(&path)
             .with_context(|| format!("{} is missing: run `make cdk-build`", path.display()))?;
         let mut template: Value = serde_json::from_str(&text)?;
@@ -72,7 +73,7 @@ fn references(value: &Value) -> Box<dyn Iterator<Item = &str> + '_> {
     }
 }
 
-/// Evaluates references and `Fn::Join`. Other functions stay as they are: see [`is_literal`].
+/// Evaluates references, `Fn::Join`, and `Fn::Select` of `Fn::Split`. Other functions stay as they are: see [`is_literal`].
 pub fn evaluate(value: &Value, look_up: &impl Fn(&str, &str) -> Result<String>) -> Result<Value> {
     if let Some((id, attribute)) = reference(value) {
         return look_up(id, attribute).map(Value::from);
@@ -86,7 +87,13 @@ pub fn evaluate(value: &Value, look_up: &impl Fn(&str, &str) -> Result<String>) 
             .collect::<Result<_>>()?,
         scalar => scalar.clone(),
     };
-    Ok(join(&evaluated["Fn::Join"]).map_or(evaluated, Value::from))
+    let text = join(&evaluated["Fn::Join"]).or_else(|| select(&evaluated["Fn::Select"]));
+    Ok(text.map_or(evaluated, Value::from))
+}
+
+fn select(arguments: &Value) -> Option<String> {
+    let (index, split) = (arguments[0].as_u64()?.try_into().ok()?, &arguments[1]["Fn::Split"]);
+    split[1].as_str()?.split(split[0].as_str()?).nth(index).map(str::to_owned)
 }
 
 fn join(arguments: &Value) -> Option<String> {
