@@ -10,7 +10,7 @@ Parameters:
     AllowedPattern: "[0-9A-Za-z][\\w-]{0,99}"
   CodeBucket:
     Type: String
-    Description: The S3 bucket, in this Region, that holds the zip from `make zip`.
+    Description: The S3 bucket, in this Region, that holds the function's zip.
     MinLength: 3
   CodeKey:
     Type: String
@@ -30,10 +30,11 @@ Parameters:
     Type: String
     Description: >-
       ReadAll attaches AmazonEKSAdminViewPolicy, which can read every object, Secrets included, and cannot probe.
+      Admin attaches AmazonEKSClusterAdminPolicy, with which a gate has proof and there is no second step.
       Rbac attaches no policy and relies on what `eks-gate access` grants to KubernetesGroup.
       None makes no access entry.
     Default: ReadAll
-    AllowedValues: [ReadAll, Rbac, None]
+    AllowedValues: [ReadAll, Admin, Rbac, None]
   EditNamespaces:
     Type: String
     Description: >-
@@ -67,6 +68,15 @@ Parameters:
     Default: ""
     AllowedPattern: "(sg-[0-9a-f]+(,sg-[0-9a-f]+)*)?"
     ConstraintDescription: must be security group ids with commas and no spaces between them
+  HttpsProxy:
+    Type: String
+    Description: An http:// proxy for AWS, the cluster and the reply.
+    Default: ""
+    AllowedPattern: "(http://\\S+)?"
+  NoProxy:
+    Type: String
+    Description: Comma-separated hosts to reach without HttpsProxy.
+    Default: ""
   LogLevel:
     Type: String
     Default: INFO
@@ -87,6 +97,8 @@ Rules:
 Conditions:
   HasAccessEntry: !Not [!Equals [!Ref ClusterAccess, None]]
   ReadsAll: !Equals [!Ref ClusterAccess, ReadAll]
+  IsAdmin: !Equals [!Ref ClusterAccess, Admin]
+  HasProxy: !Not [!Equals [!Ref HttpsProxy, ""]]
   EditsNamespaces: !Not [!Equals [!Ref EditNamespaces, ""]]
   AssumesRoles: !Not [!Equals [!Ref AssumableRoleArns, ""]]
   InVpc: !And [!Not [!Equals [!Ref SubnetIds, ""]], !Not [!Equals [!Ref SecurityGroupIds, ""]]]
@@ -111,6 +123,10 @@ Resources:
       MemorySize: 256
       Timeout: 900
       Role: !GetAtt Role.Arn
+      Environment: !If
+        - HasProxy
+        - Variables: {HTTPS_PROXY: !Ref HttpsProxy, NO_PROXY: !Ref NoProxy}
+        - !Ref AWS::NoValue
       LoggingConfig:
         LogGroup: !Ref LogGroup
         LogFormat: JSON
@@ -209,7 +225,11 @@ Resources:
                 Type: namespace
                 Namespaces: !Split [",", !Ref EditNamespaces]
             - !Ref AWS::NoValue
-        - []
+        - !If
+          - IsAdmin
+          - - PolicyArn: !Sub arn:${AWS::Partition}:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy
+              AccessScope: {Type: cluster}
+          - []
 
 Outputs:
   ServiceToken:

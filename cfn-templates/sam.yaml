@@ -23,10 +23,11 @@ Parameters:
     Type: String
     Description: >-
       ReadAll attaches AmazonEKSAdminViewPolicy, which can read every object, Secrets included, and cannot probe.
+      Admin attaches AmazonEKSClusterAdminPolicy, with which a gate has proof and there is no second step.
       Rbac attaches no policy and relies on what `eks-gate access` grants to KubernetesGroup.
       None makes no access entry.
     Default: ReadAll
-    AllowedValues: [ReadAll, Rbac, None]
+    AllowedValues: [ReadAll, Admin, Rbac, None]
   EditNamespaces:
     Type: String
     Description: >-
@@ -60,6 +61,15 @@ Parameters:
     Default: ""
     AllowedPattern: "(sg-[0-9a-f]+(,sg-[0-9a-f]+)*)?"
     ConstraintDescription: must be security group ids with commas and no spaces between them
+  HttpsProxy:
+    Type: String
+    Description: An http:// proxy for AWS, the cluster and the reply.
+    Default: ""
+    AllowedPattern: "(http://\\S+)?"
+  NoProxy:
+    Type: String
+    Description: Comma-separated hosts to reach without HttpsProxy.
+    Default: ""
   LogLevel:
     Type: String
     Default: INFO
@@ -80,6 +90,8 @@ Rules:
 Conditions:
   HasAccessEntry: !Not [!Equals [!Ref ClusterAccess, None]]
   ReadsAll: !Equals [!Ref ClusterAccess, ReadAll]
+  IsAdmin: !Equals [!Ref ClusterAccess, Admin]
+  HasProxy: !Not [!Equals [!Ref HttpsProxy, ""]]
   EditsNamespaces: !Not [!Equals [!Ref EditNamespaces, ""]]
   AssumesRoles: !Not [!Equals [!Ref AssumableRoleArns, ""]]
   InVpc: !And [!Not [!Equals [!Ref SubnetIds, ""]], !Not [!Equals [!Ref SecurityGroupIds, ""]]]
@@ -105,6 +117,10 @@ Resources:
       MemorySize: 256
       Timeout: 900
       Role: !GetAtt Role.Arn
+      Environment: !If
+        - HasProxy
+        - Variables: {HTTPS_PROXY: !Ref HttpsProxy, NO_PROXY: !Ref NoProxy}
+        - !Ref AWS::NoValue
       LoggingConfig:
         LogGroup: !Ref LogGroup
         LogFormat: JSON
@@ -203,7 +219,11 @@ Resources:
                 Type: namespace
                 Namespaces: !Split [",", !Ref EditNamespaces]
             - !Ref AWS::NoValue
-        - []
+        - !If
+          - IsAdmin
+          - - PolicyArn: !Sub arn:${AWS::Partition}:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy
+              AccessScope: {Type: cluster}
+          - []
 
 Outputs:
   ServiceToken:

@@ -60,6 +60,7 @@ class Provider(unittest.TestCase):
     def test_the_role_reaches_one_cluster_and_assumes_nothing(self):
         resources = deploy()
         scope = "us-east-1:111122223333"
+        function = f"arn:aws:lambda:{scope}:function:{resources['Function']['FunctionName']}"
         self.assertEqual(
             grants(resources),
             {
@@ -72,9 +73,7 @@ class Provider(unittest.TestCase):
                 "iam:GetRole": "arn:aws:iam::111122223333:role/*",
                 "iam:GetOpenIDConnectProvider": "arn:aws:iam::111122223333:oidc-provider/*",
                 "cloudformation:DescribeStacks": f"arn:aws:cloudformation:{scope}:stack/*",
-                "lambda:InvokeFunction": (
-                    f"arn:aws:lambda:{scope}:function:{resources['Function']['FunctionName']}"
-                ),
+                "lambda:InvokeFunction": [function, f"{function}:$LATEST"],
                 "logs:CreateLogStream": "<LogGroup.Arn>",
                 "logs:PutLogEvents": "<LogGroup.Arn>",
             },
@@ -90,6 +89,20 @@ class Provider(unittest.TestCase):
     def test_cluster_access_starts_read_only(self):
         self.assertEqual(
             access_policies(deploy()), {"AmazonEKSAdminViewPolicy": {"Type": "cluster"}}
+        )
+
+    def test_admin_access_is_one_policy(self):
+        self.assertEqual(
+            access_policies(deploy(ClusterAccess="Admin", EditNamespaces="dns")),
+            {"AmazonEKSClusterAdminPolicy": {"Type": "cluster"}},
+        )
+
+    def test_a_proxy_reaches_the_environment(self):
+        self.assertNotIn("Environment", deploy()["Function"])
+        function = deploy(HttpsProxy="http://proxy.example:3128", NoProxy="a,b")["Function"]
+        self.assertEqual(
+            function["Environment"]["Variables"],
+            {"HTTPS_PROXY": "http://proxy.example:3128", "NO_PROXY": "a,b"},
         )
 
     def test_edit_access_is_confined_to_the_listed_namespaces(self):
@@ -130,9 +143,8 @@ class Provider(unittest.TestCase):
 
     def test_each_example_puts_its_gate_before_the_step_that_races(self):
         for example, gate, step in [
-            ("operator", "OperatorReady", "SecretStore"),
-            ("pod-identity", "IdentityReady", "Chart"),
-            ("token-secret", "AccountExists", "Token"),
+            ("adot", "CertManagerReady", "Adot"),
+            ("external-dns", "IdentityReady", "ExternalDns"),
         ]:
             resources = load(TEMPLATES / f"examples/{example}.yaml")["Resources"]
             self.assertEqual(resources[gate]["Type"], "Custom::EksGate")

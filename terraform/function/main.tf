@@ -4,14 +4,16 @@ data "aws_region" "current" {}
 
 locals {
   partition = data.aws_partition.current.partition
+  # The AWS provider 5 calls it `name`, and 6 warns of that and calls it `region`.
+  region = split(".", data.aws_region.current.endpoint)[1]
   arn_of = {
     for service in ["cloudformation", "eks", "lambda"] :
-    service => "arn:${local.partition}:${service}:${data.aws_region.current.region}:${data.aws_caller_identity.current.account_id}"
+    service => "arn:${local.partition}:${service}:${local.region}:${data.aws_caller_identity.current.account_id}"
   }
 
   arns = {
     stacks   = ["${local.arn_of.cloudformation}:stack/*"]
-    function = ["${local.arn_of.lambda}:function:${var.name}"]
+    function = ["${local.arn_of.lambda}:function:${var.name}", "${local.arn_of.lambda}:function:${var.name}:$LATEST"]
     roles    = var.assumable_role_arns
     logs     = ["${aws_cloudwatch_log_group.this.arn}:*"]
     # AWS's managed policy covers it.
@@ -52,6 +54,13 @@ resource "aws_lambda_function" "this" {
     log_group             = aws_cloudwatch_log_group.this.name
     log_format            = "JSON"
     application_log_level = var.log_level
+  }
+
+  dynamic "environment" {
+    for_each = length(var.environment) > 0 ? [var.environment] : []
+    content {
+      variables = environment.value
+    }
   }
 
   dynamic "vpc_config" {
@@ -105,4 +114,18 @@ resource "aws_eks_access_entry" "this" {
   principal_arn     = aws_iam_role.this.arn
   kubernetes_groups = [var.name]
   tags              = var.tags
+}
+
+resource "aws_eks_access_policy_association" "admin" {
+  count = var.cluster_admin ? 1 : 0
+  # The guard confines an administrator to dry runs too.
+  depends_on = [helm_release.guard]
+
+  cluster_name  = var.cluster_name
+  principal_arn = aws_eks_access_entry.this.principal_arn
+  policy_arn    = "arn:${local.partition}:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"
+
+  access_scope {
+    type = "cluster"
+  }
 }

@@ -17,7 +17,7 @@ variable "name" {
 }
 
 variable "filename" {
-  description = "Path of the zip from `make zip`. Give this or s3_object."
+  description = "Path of the function's zip. Give this or s3_object."
   type        = string
   default     = null
 
@@ -55,6 +55,13 @@ variable "runtime" {
     condition     = contains(["provided.al2", "provided.al2023"], var.runtime)
     error_message = "runtime must be provided.al2 or provided.al2023."
   }
+}
+
+variable "cluster_admin" {
+  description = "Attach AmazonEKSClusterAdminPolicy, so that every check can be proven with no list of rules."
+  type        = bool
+  default     = false
+  nullable    = false
 }
 
 variable "allow_pod_identity" {
@@ -123,6 +130,13 @@ variable "vpc" {
   description = "Private subnets, and security groups that the cluster admits on port 443, for a cluster whose endpoint is not open to the internet."
   type        = object({ subnet_ids = list(string), security_group_ids = list(string) })
   default     = null
+}
+
+variable "environment" {
+  description = "The function's environment variables, such as HTTPS_PROXY."
+  type        = map(string)
+  default     = {}
+  nullable    = false
 }
 
 variable "log_level" {

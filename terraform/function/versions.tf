@@ -4,15 +4,15 @@ terraform {
   required_providers {
     aws = {
       source  = "hashicorp/aws"
-      version = ">= 6.0"
+      version = ">= 5.33"
     }
     helm = {
       source  = "hashicorp/helm"
-      version = ">= 3.0"
+      version = ">= 2.9"
     }
     kubernetes = {
       source  = "hashicorp/kubernetes"
-      version = ">= 3.0"
+      version = ">= 2.20"
     }
   }
 }

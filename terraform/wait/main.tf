@@ -1,25 +1,4 @@
 locals {
-  checks = concat(
-    [for association in var.pod_identity_associations : {
-      Type           = "PodIdentity"
-      Namespace      = association.namespace
-      ServiceAccount = association.service_account
-      RoleArn        = association.role_arn
-    }],
-    # `Applied` is left out unless it is asked for, since an older function would refuse it.
-    [for release in var.helm_releases : merge(
-      { Type = "Operator", Namespace = release.namespace, Release = release.name },
-      var.releases_applied ? { Applied = true } : {},
-    )],
-    [for addon in var.addons : {
-      Type    = "Addon"
-      Name    = addon.addon_name
-      Version = addon.addon_version
-    }],
-    # A list would make Terraform convert every check to one type; a tuple keeps each as written.
-    [for check in var.checks : check],
-  )
-
   report = jsondecode(aws_lambda_invocation.gate.result)
 }
 
@@ -27,28 +6,23 @@ locals {
 # pass unchecked, and it would call the function on destroy.
 resource "aws_lambda_invocation" "gate" {
   function_name = var.function_name
-
-  input = jsonencode({
-    ClusterName   = var.cluster_name
-    Checks        = local.checks
-    Timeout       = var.timeout
-    StableFor     = var.stable_for
-    RequireProof  = var.require_proof
-    AssumeRoleArn = var.assume_role_arn
-    ExternalId    = var.external_id
-    Region        = var.cluster_region
-  })
-
-  triggers = {
-    associations = jsonencode([for association in var.pod_identity_associations : association.association_id])
-    revisions    = jsonencode([for release in var.helm_releases : release.metadata.revision])
-    others       = jsonencode(var.triggers)
-  }
+  input         = jsonencode(local.spec)
+  triggers      = local.triggers
 
   lifecycle {
     precondition {
       condition     = length(local.checks) > 0
       error_message = "There is nothing to wait for. Set pod_identity_associations, helm_releases, addons or checks."
     }
+  }
+}
+
+check "proof" {
+  assert {
+    condition = local.report.Evidence == "proven"
+    error_message = join("\n\n", compact([
+      "The gate opened without proof. ${local.report.Summary}",
+      strcontains(local.report.Summary, "[probe-forbidden]") ? "For proof, add `cluster_admin = true` to the function module, or list a kind that the webhook covers in its `probe_resources`." : "",
+    ]))
   }
 }

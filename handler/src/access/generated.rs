@@ -167,7 +167,10 @@ fn template_statements() -> String {
             Arn::Eks(path) => arn("eks", &path.replace("{cluster}", "${ClusterName}")),
             Arn::Iam(path) => arn("iam", path).replace("${AWS::Region}", ""),
             Arn::Stacks => arn("cloudformation", "stack/*"),
-            Arn::Function => arn("lambda", "function:${AWS::StackName}"),
+            Arn::Function => {
+                let own = arn("lambda", "function:${AWS::StackName}");
+                format!("\n    - {own}\n    - {own}:$LATEST")
+            }
             Arn::Roles => r#"!Split [",", !Ref AssumableRoleArns]"#.to_owned(),
             Arn::Logs => "!GetAtt LogGroup.Arn".to_owned(),
             // The templates attach AWS's managed policy.
@@ -175,7 +178,8 @@ fn template_statements() -> String {
         };
         let actions = actions.join(", ");
         let item =
-            format!("- Sid: {sid}\n  Effect: Allow\n  Action: [{actions}]\n  Resource: {resource}");
+            format!("- Sid: {sid}\n  Effect: Allow\n  Action: [{actions}]\n  Resource: {resource}")
+                .replace(": \n", ":\n");
         Some(match on {
             Arn::Roles => {
                 format!("- !If\n- AssumesRoles\n{item}\n- !Ref AWS::NoValue").replace('\n', "\n  ")
@@ -212,7 +216,7 @@ fn actions_table() -> String {
         let on = match on {
             Arn::Eks(path) | Arn::Iam(path) => &format!("`{path}`"),
             Arn::Stacks => "The stacks that use the gate",
-            Arn::Function => "The function itself",
+            Arn::Function => "The function itself, also with `:$LATEST`",
             Arn::Roles => "The roles listed at deployment; none by default",
             Arn::Logs => "Its log group",
             Arn::Network => "`*`, as Lambda requires; only in a VPC",

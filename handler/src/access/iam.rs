@@ -88,7 +88,11 @@ pub fn policies(plans: &[Plan], grants: &Grants, function: &str) -> Policies {
                 }
                 _ => &mut own,
             };
-            statements.extend(permission.actions.iter().map(|action| allow(action, &resource)));
+            // A function's own ARN may come with its version.
+            let latest = (permission.on == Arn::Function).then(|| format!("{resource}:$LATEST"));
+            for resource in [resource].into_iter().chain(latest) {
+                statements.extend(permission.actions.iter().map(|action| allow(action, &resource)));
+            }
         }
     }
     Policies {

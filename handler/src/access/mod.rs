@@ -6,10 +6,11 @@ mod generated;
 pub mod iam;
 mod policy;
 pub mod rbac;
+pub mod replaced;
 
 use crate::checks::Check;
 use crate::kube::Reader;
-use crate::model::Finding;
+use crate::model::{Cause, Finding};
 use crate::rules::grants::Grants;
 use crate::spec::Plan;
 
@@ -30,14 +31,17 @@ pub fn from_fields(plans: &[Plan], mut grants: Grants) -> Grants {
 pub async fn with_cluster(plans: &[Plan], reader: &Reader) -> Result<Grants, Finding> {
     let mut grants = Grants::default();
     if plans.iter().all(|plan| plan.properties.cluster_name.is_none()) {
-        grants.default_namespace = Some(reader.api.default_namespace.clone());
+        grants.default_namespace = Some(reader.api.default_namespace());
     }
     for definition in reader.definitions(|_| true).await?.iter() {
         grants.define(definition.kind(), definition.resource());
     }
     let mut grants = from_fields(plans, grants);
     for check in checks(plans) {
-        check.discover_access(reader, &mut grants).await?;
+        match check.discover_access(reader, &mut grants).await {
+            Err(finding) if finding.cause == Cause::NoProbe => grants.unprobed.push(check.label()),
+            other => other?,
+        }
     }
     // Another server decides what a dry run means there, and no policy of this one applies.
     for registered in reader.api_services().await?.iter().filter(|r| r.service.is_some()) {

@@ -19,6 +19,7 @@ use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_types::body::SdkBody;
 
 use super::fault;
+use crate::input::quote;
 use crate::model::{Finding, explain};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -71,6 +72,17 @@ impl Aws {
             config = config.into_builder().credentials_provider(credentials).build();
         }
         Self { config, connector }
+    }
+
+    /// Fails if the shared files can be read, and have no such profile.
+    pub async fn find_profile(name: &str) -> Result<(), String> {
+        let (files, environment, paths) = Default::default();
+        match aws_config::profile::load(&files, &environment, &paths, None).await {
+            Ok(profiles) if profiles.get_profile(name).is_none() => {
+                Err(format!("there is no AWS profile {} in ~/.aws", quote(name)))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub async fn describe_stack(&self, stack_id: &str) -> Result<String, Finding> {

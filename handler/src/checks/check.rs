@@ -28,7 +28,7 @@ pub trait Check {
     /// Fills in the blanks of `needs` from the fields alone.
     fn access(&self, grants: &mut Grants);
 
-    /// Further access that only the cluster can tell of.
+    /// Further access that only the cluster can tell of. `Cause::NoProbe` says that it cannot yet.
     fn discover_access<'a>(
         &'a self,
         _: &'a Reader,

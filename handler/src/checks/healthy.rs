@@ -43,7 +43,8 @@ impl Check for Healthy {
     fn expand<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, Evaluation> {
         Box::pin(async move {
             let reader = context.reader();
-            let default = self.namespace.as_deref().unwrap_or(&reader.api.default_namespace);
+            let default = reader.api.default_namespace();
+            let default = self.namespace.as_deref().unwrap_or(&default);
             for (object, name) in self.judged() {
                 let has_ttl = object.is("batch", "Job")
                     && !object.body["spec"]["ttlSecondsAfterFinished"].is_null();

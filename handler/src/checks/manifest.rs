@@ -44,7 +44,7 @@ impl Check for Manifest {
 
     fn expand<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, Evaluation> {
         Box::pin(async move {
-            require_admission(context, self.placed(&context.reader().api.default_namespace));
+            require_admission(context, self.placed(&context.reader().api.default_namespace()));
             let objects = &self.manifest.0;
             let sent = objects
                 .iter()

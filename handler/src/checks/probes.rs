@@ -74,6 +74,9 @@ impl Probes<'_> {
         routes: &[Route],
         grants: &mut Grants,
     ) -> Result<(), Finding> {
+        if routes.is_empty() && self.resources.is_empty() && self.hints.is_empty() {
+            return Err(Finding::new(Cause::NoProbe, "it has no webhook yet"));
+        }
         let options = self.options(reader, routes).await?;
         for (resource, operation) in probe::probe_rights(reader, routes, &options).await? {
             let verbs: &[_] =

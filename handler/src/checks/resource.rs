@@ -151,10 +151,10 @@ impl Check for Resource {
                 0 => Passes::kind_for_own_rule(reader, &self.api_version, &self.kind).await?,
                 _ => reader.kind(&self.api_version, &self.kind).await?,
             };
+            let default = reader.api.default_namespace();
             let (selection, namespace) = match (&self.name, &self.selector) {
                 (Some(name), _) => {
-                    let default = &*reader.api.default_namespace;
-                    (Selection::Name(name.to_string()), namespace.or(Some(default)))
+                    (Selection::Name(name.to_string()), namespace.or(Some(&default)))
                 }
                 (_, Some(selector)) => (Selection::Labels(selector.to_string()), namespace),
                 _ => (Selection::All, namespace),

@@ -152,7 +152,8 @@ async fn admit_pod(
     arguments: &Arguments,
     account: &str,
 ) -> Result<Result<AdmittedPod, Unproven>, Finding> {
-    let namespace = arguments.namespace.as_deref().unwrap_or(&prober.reader.api.default_namespace);
+    let default = prober.reader.api.default_namespace();
+    let namespace = arguments.namespace.as_deref().unwrap_or(&default);
     identity::admit_pod(prober, namespace, account, &builtin::probe_labels()).await
 }
 

@@ -1,38 +1,74 @@
-//! Specs and templates from files.
+//! Specs, templates and manifests from files and folders.
 
-use std::collections::VecDeque;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use crate::input::weight::Allowance;
 use crate::input::{manifest, text};
-use crate::model::redact::truncate;
-use crate::spec::{self, Plan, Problems, Source, template};
+use crate::spec::Problems;
 
 const MAX_FILE_BYTES: u64 = 16_000_000;
-/// CloudFormation's limit. The id is repeated in each of its gate's problems.
-const MAX_LOGICAL_ID: usize = 255;
+
+/// A file's documents. There is at least one.
+pub struct Parsed {
+    pub documents: Vec<Value>,
+    /// What may lie behind any problem with them, with the file's name.
+    pub slip: Option<String>,
+}
 
 pub fn name(file: &Path) -> String {
-    if file == "-" { "standard input".to_owned() } else { file.display().to_string() }
-}
-
-fn within(file: &Path, problem: String) -> String {
-    format!("{}: {problem}", name(file))
-}
-
-/// The text of a manifest, once it is known to be readable.
-pub fn text(file: &Path) -> Result<String, String> {
-    let bytes = bytes(file)?;
-    let text = text::decode(&bytes);
-    // One that is too long is refused by its check, unread.
-    if text.len() <= manifest::MAX_BYTES {
-        parse(&bytes, &mut Allowance::default()).map_err(|problem| within(file, problem))?;
+    match file == "-" {
+        true => "standard input".to_owned(),
+        false => file.display().to_string().replace('\n', r"\n"),
     }
-    Ok(text)
+}
+
+/// Puts a folder's YAML and JSON files in its place, in the order of their names, as kubectl does.
+pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>, String> {
+    let mut files = Vec::new();
+    for path in paths {
+        if path == "-" || !path.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let listed = path.read_dir().and_then(|all| all.map(|it| Ok(it?.path())).collect());
+        let mut listed: Vec<PathBuf> =
+            listed.map_err(|error| format!("{}: {error}", name(path)))?;
+        listed.retain(|file| {
+            let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+            let is_known = [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending));
+            is_known && !name.starts_with('.') && !file.is_dir()
+        });
+        if listed.is_empty() {
+            return Err(format!("{}: it holds no .yaml, .yml or .json file", name(path)));
+        }
+        listed.sort();
+        files.append(&mut listed);
+    }
+    Ok(files)
+}
+
+/// The text of one manifest that holds all of these, once each is known to be readable.
+pub fn manifest_text(paths: &[PathBuf]) -> Result<String, Problems> {
+    let mut joined = String::new();
+    for file in expand(paths)? {
+        let bytes = bytes(&file)?;
+        joined += if joined.is_empty() { "" } else { "\n---\n" };
+        joined += &encoding_rs::UTF_8.decode(&bytes).0;
+        // One that is too long is refused by its check, unread.
+        if joined.len() > manifest::MAX_BYTES {
+            break;
+        }
+        parse(&file, &bytes, &mut Allowance::default())?;
+    }
+    Ok(joined)
+}
+
+pub fn read(file: &Path, allowance: &mut Allowance) -> Result<Parsed, Problems> {
+    parse(file, &bytes(file)?, allowance)
 }
 
 /// A file, or standard input for `-`.
@@ -50,72 +86,20 @@ fn bytes(file: &Path) -> Result<Vec<u8>, String> {
     }
 }
 
-/// There is at least one.
-pub fn documents(file: &Path) -> Result<Vec<Value>, Problems> {
-    Ok(parse(&bytes(file)?, &mut Allowance::default()).map_err(|problem| within(file, problem))?)
-}
-
-fn parse(bytes: &[u8], allowance: &mut Allowance) -> Result<Vec<Value>, String> {
-    let documents = text::spec_documents(&text::decode(bytes), allowance)?;
+fn parse(file: &Path, bytes: &[u8], allowance: &mut Allowance) -> Result<Parsed, Problems> {
+    let (text, _, has_bad_bytes) = encoding_rs::UTF_8.decode(bytes);
+    let within = |problem: String| format!("{}: {problem}", name(file));
+    let slip = text::likely_slip(&text).map(within);
     // Another encoding does no harm in a comment, but would change a value.
     let is_garbled = |document: &Value| document.to_string().contains(char::REPLACEMENT_CHARACTER);
-    match str::from_utf8(bytes) {
-        Err(error) if documents.iter().any(is_garbled) => {
-            let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
-            Err(format!("line {line} is not UTF-8; save the file as UTF-8"))
+    let problem = match text::spec_documents(&text, allowance) {
+        Ok(documents) if has_bad_bytes && documents.iter().any(is_garbled) => {
+            let sound = text.lines().take_while(|it| !it.contains(char::REPLACEMENT_CHARACTER));
+            format!("line {} is not UTF-8; save the file as UTF-8", sound.count() + 1)
         }
-        _ if documents.is_empty() => Err("it is empty".to_owned()),
-        _ => Ok(documents),
-    }
-}
-
-/// Every gate in a file, whether it holds specs or a template. Problems say where they are.
-pub fn plans(file: &Path, allowance: &mut Allowance) -> Result<Vec<Plan>, Problems> {
-    let documents = parse(&bytes(file)?, allowance).map_err(|problem| within(file, problem))?;
-    let is_one = documents.len() == 1;
-    let place = |index: usize, id: Option<&str>| {
-        let document = if is_one { String::new() } else { format!(": document {}", index + 1) };
-        let gate = id.map(|id| format!(": {}", truncate(id, MAX_LOGICAL_ID).escape_debug()));
-        format!("{}{document}{}", name(file), gate.unwrap_or_default())
+        Ok(documents) if documents.is_empty() => "it is empty".to_owned(),
+        Ok(documents) => return Ok(Parsed { documents, slip }),
+        Err(problem) => problem,
     };
-
-    // All are weighed before any is read, so that a refusal takes little memory.
-    let mut weighed = VecDeque::new();
-    for (index, document) in documents.iter().enumerate() {
-        for (id, properties) in gates(document) {
-            let unreadable = spec::weigh_expansion(properties, allowance);
-            weighed.push_back(
-                unreadable.map_err(|problem| format!("{}: {problem}", place(index, id)))?,
-            );
-        }
-    }
-    let (mut plans, mut problems) = (Vec::new(), Problems::default());
-    let mut read = |properties: Value, source: Source, place: String| {
-        let Some(unreadable) = weighed.pop_front().filter(|_| !problems.is_full()) else { return };
-        match spec::read_weighed(properties, source, unreadable) {
-            Ok(plan) => plans.push(plan),
-            Err(Problems(found)) => {
-                found.iter().for_each(|problem| problems.add(format!("{place}: {problem}")));
-            }
-        }
-    };
-    for (index, document) in documents.into_iter().enumerate() {
-        match template::gates(&document) {
-            Some(gates) => {
-                for (id, gate) in gates {
-                    read(gate.clone(), Source::Template, place(index, Some(id)));
-                }
-            }
-            None => read(document, Source::Cli, place(index, None)),
-        }
-    }
-    problems.or(plans)
-}
-
-/// A template's gates with their logical ids, or else the document itself.
-fn gates(document: &Value) -> Vec<(Option<&str>, &Value)> {
-    match template::gates(document) {
-        Some(gates) => gates.into_iter().map(|(id, gate)| (Some(id), gate)).collect(),
-        None => vec![(None, document)],
-    }
+    Err(Problems::from(within(problem)).after(slip))
 }

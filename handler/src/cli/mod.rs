@@ -4,6 +4,7 @@ mod access;
 mod check;
 mod doctor;
 mod files;
+mod gates;
 mod output;
 mod progress;
 mod target;
@@ -31,7 +32,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Wait until every check of a spec is ready
+    /// Wait until objects, a check or every check of a spec are ready
     Wait(wait::Arguments),
     /// Look once at every webhook and aggregated API of a cluster
     Check(check::Arguments),

@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use crate::model::redact::escape_controls;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Ready = 0,
@@ -18,7 +20,7 @@ pub enum Format {
 
 /// Prints a command's whole result. A reader that stops early, as `head` does, is no failure.
 pub fn finish(text: &str) -> Exit {
-    match writeln!(std::io::stdout(), "{text}") {
+    match writeln!(std::io::stdout(), "{}", escape_controls(text)) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
             note(&format!("error: cannot write the result: {error}"));
             Exit::NotReady
@@ -30,5 +32,5 @@ pub fn finish(text: &str) -> Exit {
 /// A line on standard error, which leaves standard output to the result.
 pub fn note(text: &str) {
     // There is nowhere left to report that this failed.
-    let _ = writeln!(std::io::stderr(), "{text}");
+    let _ = writeln!(std::io::stderr(), "{}", escape_controls(text));
 }

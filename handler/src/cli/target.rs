@@ -43,6 +43,9 @@ impl Target {
 
     /// Through EKS if there is a `ClusterName`, unless a flag asks for the kubeconfig.
     pub async fn access(&self, properties: &Properties) -> Result<Rc<dyn ClusterAccess>, String> {
+        if let Some(profile) = self.profile.as_ref().filter(|_| properties.cluster_name.is_some()) {
+            Aws::find_profile(profile).await.map_err(|why| format!("--profile: {why}"))?;
+        }
         let eks = match properties.cluster_name {
             Some(_) => Some(eks_access(&Aws::load(self.profile.as_deref()).await, properties)?),
             None => None,

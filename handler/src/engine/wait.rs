@@ -16,6 +16,7 @@ use super::scheduler::Scheduler;
 use crate::checks::Check;
 use crate::input::duration::Span;
 use crate::kube::access::ClusterAccess;
+use crate::model::redact::escape_controls;
 use crate::model::{Cause, Evidence, Finding, Verdict};
 use crate::requirements::Required;
 
@@ -43,7 +44,7 @@ impl Wait {
             (Graph::default(), Vec::new(), resumed.into_iter());
         for (position, check) in checks.into_iter().enumerate() {
             let (hold, resumed) = (options.hold(check.hold()), resumed.next());
-            states.push(CheckState::new(check.label(), hold, resumed.as_ref()));
+            states.push(CheckState::new(escape_controls(&check.label()), hold, resumed.as_ref()));
             graph.add_check(
                 Required::new(Expansion { position, check }),
                 hold,

@@ -18,17 +18,24 @@ const MAX_VALUES: usize = 250_000;
 const MAX_ALIAS_VALUES: usize = 100_000;
 const MAX_ALIAS_BYTES: usize = 4_000_000;
 
-/// Decodes a file as editors save it: UTF-8, or UTF-16 with a byte order mark.
-pub fn decode(bytes: &[u8]) -> String {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units)
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into_owned(),
-    }
+/// Names the first line that has a slip which is hard to see, and which other errors would not name.
+pub fn likely_slip(text: &str) -> Option<String> {
+    text.lines().zip(1..).find_map(|(line, number)| {
+        let indentation = line.strip_suffix(line.trim_start()).unwrap_or_default();
+        // Every other part is between quotes.
+        let mut bare = line.split(['"', '\'']).step_by(2);
+        let slip = if indentation.contains('\u{a0}') || bare.clone().any(|it| it.contains('\u{a0}'))
+        {
+            "a no-break space (U+00A0), as text copied from a web page has; use plain spaces"
+        } else if line.trim_start().starts_with("//")
+            || bare.any(|it| it.contains(" // ") || it.contains("/* "))
+        {
+            "a // or /* comment, which neither JSON nor YAML has; remove it, or use #"
+        } else {
+            return None;
+        };
+        Some(format!("line {number} has {slip}"))
+    })
 }
 
 /// The documents of a Kubernetes manifest, with scalars typed as kubectl types them. Only
@@ -294,9 +301,21 @@ mod tests {
     }
 
     #[test]
-    fn utf16_is_decoded() {
-        let bytes: Vec<u8> = "\u{feff}a: é".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        assert_eq!(decode(&bytes), "a: é");
+    fn a_slip_is_named_with_its_line() {
+        for (text, expected) in [
+            ("a:\n\u{a0} b: 1", Some("line 2 has a no-break space")),
+            ("a:\u{a0}1", Some("line 1 has a no-break space")),
+            ("{\n  // why\n}", Some("line 2 has a //")),
+            ("{\"a\": 1, /* why */ }", Some("line 1 has a //")),
+            ("a: https://example.com\nb: \"x // y\u{a0}\"", None),
+        ] {
+            let slip = likely_slip(text);
+            assert_eq!(
+                slip.as_ref().map(|it| &it[..expected.unwrap().len()]),
+                expected,
+                "{slip:?}"
+            );
+        }
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! One cluster's API: a connection for reads and watches, and one to each API server for probes.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use tokio::time::Instant;
@@ -14,8 +15,7 @@ use super::read_only;
 pub struct Api {
     /// To whichever API server the balancer picks.
     pub any_server: Connection,
-    /// For objects that name none: a kubeconfig context may have its own.
-    pub default_namespace: String,
+    pub(super) default_namespace: RefCell<String>,
     pub(super) reads: kube::Client,
     pub(super) census: Census,
     client: Arc<Client>,
@@ -27,16 +27,21 @@ impl From<Client> for Api {
         let any_server = Connection::to_any_server(Arc::clone(&client));
         let (reads, census) =
             (read_only::client(any_server.clone()), Census::new(Arc::clone(&client)));
-        Self { any_server, default_namespace: "default".to_owned(), reads, census, client }
+        Self { any_server, default_namespace: "default".to_owned().into(), reads, census, client }
     }
 }
 
 impl Api {
     pub async fn new(config: kube::Config) -> Result<Self, BoxError> {
-        let default_namespace = config.default_namespace.clone();
+        let default_namespace = config.default_namespace.clone().into();
         // An exec plugin must not stop the gate's clock.
         let load = move || Client::new(&config, Box::new(Network::new(&config)?));
         Ok(Self { default_namespace, ..tokio::task::spawn_blocking(load).await??.into() })
+    }
+
+    /// For objects that name none. A kubeconfig's context or a flag may give another than `default`.
+    pub fn default_namespace(&self) -> String {
+        self.default_namespace.borrow().clone()
     }
 
     pub fn use_token(&self, token: &str) {

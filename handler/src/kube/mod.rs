@@ -2,6 +2,7 @@
 //! nothing.
 
 pub mod access;
+mod aliases;
 mod api;
 mod cache;
 mod census;

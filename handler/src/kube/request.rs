@@ -24,6 +24,8 @@ pub enum Form {
     MetadataList,
     /// kubectl's columns, which for a Secret are its type and how many keys it has.
     Table,
+    /// Every group with its resources, in one document.
+    Discovery,
 }
 
 impl Form {
@@ -36,6 +38,9 @@ impl Form {
                 "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
             }
             Self::Table => "application/json;as=Table;g=meta.k8s.io;v=v1",
+            Self::Discovery => {
+                "application/json;as=APIGroupDiscoveryList;g=apidiscovery.k8s.io;v=v2"
+            }
         }
     }
 }

@@ -25,10 +25,27 @@ static CREDENTIALS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(&shapes.join("|")).ok()
 });
 
+/// Spells out what could drive a terminal or reorder a line. In a JSON string it means the same.
+pub fn escape_controls(text: &str) -> String {
+    let is_harmful = |c: char| {
+        let reorders = matches!(c, '\u{61c}' | '\u{200e}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        reorders || (c.is_control() && c != '\n' && c != '\t')
+    };
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match is_harmful(c) {
+            true => shown += &format!("\\u{:04x}", u32::from(c)),
+            false => shown.push(c),
+        }
+    }
+    shown
+}
+
 /// One bounded line, with no control characters and nothing shaped like a credential.
 pub fn for_display(text: &str) -> String {
     let line = text.split(|c: char| c.is_control() || c.is_whitespace());
     let line = line.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    let line = escape_controls(&line);
     match CREDENTIALS.as_ref() {
         Some(shapes) => shorten(&shapes.replace_all(&line, "<redacted>"), MAX_DISPLAY_BYTES),
         None => "<redacted>".to_owned(),

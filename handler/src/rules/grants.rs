@@ -17,6 +17,9 @@ pub const WATCH: Verbs = &["list", "watch"];
 pub const READ: Verbs = &["get", "list", "watch"];
 pub const CREATE: Verbs = &["create"];
 
+/// Stands for a name that only CloudFormation knows. A rule for it is for every name.
+pub const UNKNOWN_NAME: &str = "eks-gate-unknown-name";
+
 pub const CRDS: &str = "customresourcedefinitions.apiextensions.k8s.io";
 
 /// Tells API servers apart.
@@ -119,6 +122,10 @@ pub struct Grants {
     pub secrets: BTreeMap<String, BTreeSet<String>>,
     pub urls: BTreeSet<&'static str>,
     pub aws: BTreeSet<Permission>,
+    /// The resources whose rules are for every name, because one name is not known.
+    pub widened: BTreeSet<GroupResource>,
+    /// The checks for whose webhooks no probe could be granted.
+    pub unprobed: Vec<String>,
     /// Where an object that names no namespace is looked for, if that is not `default`.
     pub default_namespace: Option<String>,
     /// Resources by group and kind, where a CRD has said so and no guess is needed.
@@ -177,7 +184,11 @@ impl Grants {
         if resource.to_string().contains(['*', '/']) {
             return;
         }
-        let grant = Grant { resource, verb, name: name.map(str::to_owned) };
+        if name == Some(UNKNOWN_NAME) {
+            self.widened.insert(resource.clone());
+        }
+        let name = name.filter(|name| *name != UNKNOWN_NAME).map(str::to_owned);
+        let grant = Grant { resource, verb, name };
         if !grant.resource.is_secrets() && (grant.is_read() || !grant.resource.is_withheld()) {
             self.cluster.insert(grant);
         }

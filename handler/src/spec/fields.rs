@@ -9,6 +9,7 @@ use serde_path_to_error::Segment;
 use super::expansion::Unreadable;
 use super::problems::Problems;
 use super::source::Source;
+use super::template;
 use crate::checks::FieldError;
 use crate::input::{fold, quote};
 use crate::rules::{items, text};
@@ -60,11 +61,7 @@ impl Reader {
     }
 
     pub fn is_unresolved(&self, value: &Value) -> bool {
-        let is_function = |fields: &Map<String, Value>| {
-            fields.len() == 1 && fields.keys().all(|key| key == "Ref" || key.starts_with("Fn::"))
-        };
-        self.source == Source::Template
-            && (value.as_object().is_some_and(is_function) || text(value).contains("{{resolve:"))
+        self.source == Source::Template && template::is_unresolved(value)
     }
 
     /// The position of `written` among `names`, whatever its spelling.
@@ -161,7 +158,8 @@ impl Reader {
             _ => None,
         };
         let (coerced, expected) = if schema["format"] == "eks-gate-manifest" {
-            let keeps_types = matches!(self.source, Source::Cli | Source::Invocation);
+            let keeps_types =
+                matches!(self.source, Source::Cli | Source::Access | Source::Invocation);
             let expected = "YAML or JSON text: CloudFormation turns nested numbers and booleans into strings, which would change the objects";
             (Some(value).filter(|value| keeps_types || value.is_string()), expected)
         } else if schema["format"] == "eks-gate-map" {

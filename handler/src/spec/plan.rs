@@ -30,6 +30,7 @@ pub struct Plan {
     pub delete_checks: Vec<Box<dyn Check>>,
     /// How many of a template's checks are left out because CloudFormation must resolve them.
     pub unresolved: usize,
+    pub has_service_token: bool,
 }
 
 /// From a template, the plan leaves out what only CloudFormation can resolve.
@@ -58,6 +59,7 @@ pub fn read_weighed(
             Some(Value::Array(list)) => (key, Some(list)),
             _ => (key, None),
         });
+        plan.has_service_token = fields.was_given("ServiceToken");
         for unread in ["Trigger", "ServiceToken"] {
             fields.take(unread);
         }
@@ -185,7 +187,7 @@ impl Reader {
         if fields.was_given("ExternalId") && !fields.was_given("AssumeRoleArn") {
             self.problem("ExternalId", "it needs AssumeRoleArn");
         }
-        if !fields.was_given("ClusterName") {
+        if !fields.was_given("ClusterName") && self.source != Source::Access {
             if self.source != Source::Cli {
                 self.problem("ClusterName", "missing; give the cluster's name or ARN");
             } else if let Some(check) = plan.checks.iter().find(|check| check.needs_eks()) {

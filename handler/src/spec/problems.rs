@@ -20,6 +20,12 @@ impl Problems {
         }
     }
 
+    /// Leads with what may have caused them all.
+    #[must_use]
+    pub fn after(self, causes: impl IntoIterator<Item = String>) -> Self {
+        Self(causes.into_iter().chain(self.0).collect())
+    }
+
     pub fn is_full(&self) -> bool {
         self.0.len() > MAX_PROBLEMS
     }

@@ -6,4 +6,6 @@ pub enum Source {
     Template,
     Invocation,
     Cli,
+    /// As the CLI, for a spec that is only read to grant access.
+    Access,
 }

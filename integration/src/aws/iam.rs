@@ -176,6 +176,14 @@ impl Aws {
         self.state.lock().iam.open_session(role, "sandbox", lifetime)
     }
 
+    /// The same, under an access key that the caller chooses.
+    pub fn credentials_with_key(&self, role: &str, key: &str) -> Credentials {
+        let credentials =
+            Credentials { access_key_id: key.to_owned(), ..self.credentials(role, None) };
+        self.state.lock().iam.sessions.insert(key.to_owned(), credentials.clone());
+        credentials
+    }
+
     /// Every session so far, assumed ones too.
     pub fn sessions(&self) -> Vec<Credentials> {
         self.state.lock().iam.sessions.values().cloned().collect()

@@ -1,6 +1,7 @@
-//! What SAM and Terraform need around them to run against the sandbox.
+//! What SAM, Terraform and a CloudFormation engine need around them to run against the sandbox.
 
 mod emulator;
+mod ministack;
 mod provisioning;
 mod sample_events;
 
@@ -11,6 +12,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
 pub use self::emulator::Emulator;
+pub use self::ministack::Ministack;
 pub use self::provisioning::Provisioning;
 pub use self::sample_events::sample_events;
 use crate::support::server::Request;

@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use axum::Json;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
@@ -122,7 +122,12 @@ impl Account {
         let path = request.uri().path().strip_prefix(&format!("/clusters/{}/", aws.cluster_name()));
         let path = path.context("no such cluster")?;
         let (collection, id) = path.split_once('/').unwrap_or((path, ""));
+        let (id, has_policies) =
+            id.split_once("/access-policies").map_or((id, false), |it| (it.0, true));
         let id = form(format!("id={id}").as_bytes()).remove("id").unwrap_or_default();
+        if has_policies {
+            return self.access_policy(request, &id);
+        }
         let wrapper = match collection {
             "access-entries" => "accessEntry",
             "pod-identity-associations" => "association",
@@ -143,6 +148,30 @@ impl Account {
                 (StatusCode::NOT_FOUND, kind, Json(json!({"message": "not found"}))).into_response()
             }
         })
+    }
+
+    /// Only AmazonEKSClusterAdminPolicy is known, and an administrator's group stands for it.
+    fn access_policy(&self, request: &Request, role: &str) -> Result<Response> {
+        let (aws, key) = (&self.scenario.aws, format!("{role} policy"));
+        let mut records = self.records.lock();
+        if request.method() == Method::POST {
+            let mut policy: Value = serde_json::from_slice(request.body())?;
+            ensure!(
+                text(&policy["policyArn"])?.ends_with("/AmazonEKSClusterAdminPolicy"),
+                "unknown policy"
+            );
+            let now = jiff::Timestamp::now().as_second();
+            (policy["associatedAt"], policy["modifiedAt"]) = (now.into(), now.into());
+            aws.grant(role, Identity::Admin);
+            records.insert(key.clone(), policy);
+        } else if request.method() == Method::DELETE {
+            let entry = records.get(role).context("there is no such entry")?;
+            aws.grant(role, Identity::group(text(&entry["kubernetesGroups"][0])?));
+            records.remove(&key);
+        }
+        let policy = records.get(&key);
+        let answer = json!({"associatedAccessPolicy": policy, "associatedAccessPolicies": Vec::from_iter(policy)});
+        Ok(Json(answer).into_response())
     }
 
     fn create(&self, mut record: Value) -> Result<Value> {

@@ -37,6 +37,7 @@ mod recipes;
 mod reply;
 mod rollback;
 mod slow_webhooks;
+mod stacks;
 mod staging;
 mod stand_ins;
 mod templates;

@@ -58,12 +58,6 @@ impl<'a> Template<'a> {
         self.scenario.gate([]).with_properties(self.resources[name].clone()).start()
     }
 
-    fn manifest(&self, name: &str) -> Result<Value> {
-        Ok(serde_saphyr::from_str(
-            self.resources[name]["Manifest"].as_str().context("no Manifest")?,
-        )?)
-    }
-
     /// The command in docs/cloudformation.md: apply the derived RBAC, then drop the managed policies.
     async fn step_up_to_least_privilege(&self) -> Result<()> {
         let (scenario, group) = (self.scenario, self.scenario.namespace.as_str());
@@ -90,7 +84,7 @@ async fn deploy_provider(scenario: &Scenario, parameters: &[&str]) -> Result<()>
     let (version, name) = (format!("{rbac}/v1"), format!("{group}-managed"));
     let binding = |kind: &str, role: &str| {
         json!({
-            "apiVersion": version, "kind": kind, "metadata": {"name": name},
+            "apiVersion": version, "kind": kind, "metadata": {"name": format!("{name}-{role}")},
             "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": role},
             "subjects": [{"apiGroup": rbac, "kind": "Group", "name": group}],
         })
@@ -105,6 +99,7 @@ async fn deploy_provider(scenario: &Scenario, parameters: &[&str]) -> Result<()>
     for (policy, binding) in [
         ("AmazonEKSAdminViewPolicy", binding("ClusterRoleBinding", &name)),
         ("AmazonEKSEditPolicy", binding("RoleBinding", "edit")),
+        ("AmazonEKSClusterAdminPolicy", binding("ClusterRoleBinding", "cluster-admin")),
     ] {
         if attached.contains(policy) {
             scenario.kube.apply(&binding).await?;
@@ -120,7 +115,7 @@ async fn every_template_passes_validate() -> Result<()> {
     let scenario = Scenario::new("validate-templates").await?;
     let examples = std::fs::read_dir(workspace_root().join("cfn-templates/examples"))?;
     let examples = examples.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    assert_eq!(examples.len(), 3);
+    assert_eq!(examples.len(), 2);
     scenario.cli(&["validate"])?.args(&examples).succeed().await?;
 
     let misspelt = std::fs::read_to_string(&examples[0])?.replace("Checks:", "Check:");
@@ -130,53 +125,53 @@ async fn every_template_passes_validate() -> Result<()> {
 }
 
 #[tokio::test]
-async fn the_operator_example_is_observed_at_first_and_proven_after_the_step_up() -> Result<()> {
-    let scenario = Scenario::new("operator-example").await?;
-    let operator = scenario.operator("external-secrets");
-    let operator = operator.install_broken(WebhookFault::CaMissing).await?;
-    let kind = [("secretstores.external-secrets.io", &*format!("widgets.{}", operator.group()))];
-    let stack = Template::example(
-        &scenario,
-        "operator.yaml",
-        "external-secrets",
-        &kind,
-        &["ChartVersion=1"],
-    )
-    .await?;
+async fn the_adot_example_is_proven_as_admin_observed_by_default_and_proven_after_the_step_up()
+-> Result<()> {
+    let scenario = Scenario::new("adot-example").await?;
+    let operator =
+        scenario.operator("cert-manager").install_broken(WebhookFault::CaMismatch).await?;
+    let kind = [("issuers.cert-manager.io", &*format!("widgets.{}", operator.group()))];
+    let stack = Template::example(&scenario, "adot.yaml", "cert-manager", &kind, &[]).await?;
+    scenario.aws.set_addon("cert-manager", "ACTIVE", "v1.18.2-eksbuild.1", &[]);
+    let race = async |finding, evidence| {
+        let gate = stack.start_gate("CertManagerReady")?;
+        gate.waits_with(finding).await?;
+        operator.heal().await?;
+        gate.opens_with(evidence).await?;
+        operator.apply_on_every_replica().await
+    };
+
+    deploy_provider(&scenario, &["ClusterAccess=Admin"]).await?;
+    race("ca-mismatch", "proven").await?;
 
     deploy_provider(&scenario, &[]).await?;
-    let gate = stack.start_gate("OperatorReady")?;
-    gate.waits_with("ca-missing").await?;
-    operator.heal().await?;
-    let reply = gate.opens_with("observed").await?;
-    assert!(reply.summary().contains("probe-forbidden"), "{}", reply.body);
-    operator.apply_on_every_replica().await?;
+    operator.break_with(WebhookFault::CaMissing).await?;
+    race("ca-missing", "observed").await?;
 
     stack.step_up_to_least_privilege().await?;
     operator.break_with(WebhookFault::NotListening).await?;
-    let gate = stack.start_gate("OperatorReady")?;
-    gate.waits_with("connection-refused").await?;
-    operator.heal().await?;
-    gate.opens_with("proven").await?;
-    operator.apply_on_every_replica().await
+    race("connection-refused", "proven").await
 }
 
 #[tokio::test]
-async fn the_pod_identity_example_is_proven_with_cloudformation_alone() -> Result<()> {
+async fn the_external_dns_example_outlasts_the_association_and_is_proven_with_an_account()
+-> Result<()> {
     let scenario = Scenario::new("identity-example").await?;
     let (namespace, role) = (&scenario.namespace, scenario.aws.role_arn("external-dns"));
     let parameter = format!("RoleArn={role}");
     let stack =
-        Template::example(&scenario, "pod-identity.yaml", "external-dns", &[], &[&parameter])
+        Template::example(&scenario, "external-dns.yaml", "external-dns", &[], &[&parameter])
             .await?;
     deploy_provider(&scenario, &[&format!("EditNamespaces={namespace}")]).await?;
 
-    let account = scenario.kube.apply(&stack.manifest("ServiceAccount")?).await?;
-    assert_eq!(account["metadata"]["name"], stack.resources["Association"]["ServiceAccount"]);
     scenario.aws.associate(namespace, "external-dns", &role);
     let gate = stack.start_gate("IdentityReady")?;
-    gate.waits_with("not-injected").await?;
+    let reply = gate.opens_with("observed").await?;
+    assert!((reply.received - gate.started).as_secs() >= 29, "{}", reply.body);
 
+    scenario.service_account("external-dns", None).await?;
+    let gate = stack.start_gate("IdentityReady")?;
+    gate.waits_with("not-injected").await?;
     scenario.identity_webhook.learn(namespace, "external-dns");
     gate.opens_with("proven").await?;
     for pod in scenario.pods_on_every_replica("external-dns").await? {
@@ -185,24 +180,4 @@ async fn the_pod_identity_example_is_proven_with_cloudformation_alone() -> Resul
 
     stack.step_up_to_least_privilege().await?;
     stack.start_gate("IdentityReady")?.opens_with("proven").await.map(drop)
-}
-
-#[tokio::test]
-async fn the_token_example_keeps_the_secret_behind_its_account() -> Result<()> {
-    let scenario = Scenario::new("token-example").await?;
-    let stack = Template::example(&scenario, "token-secret.yaml", "default", &[], &[]).await?;
-    deploy_provider(&scenario, &[]).await?;
-
-    let gate = stack.start_gate("AccountExists")?;
-    gate.waits_with("account-missing").await?;
-    scenario.service_account("deployer", None).await?;
-    gate.opens_with("proven").await?;
-
-    stack.step_up_to_least_privilege().await?;
-    let gate = stack.start_gate("TokenFilledIn")?;
-    gate.waits_with("token-not-ready").await?;
-    let secret = scenario.kube.apply(&stack.manifest("Token")?).await?;
-    gate.opens_with("proven").await?;
-    assert!(scenario.kube.read(&secret).await?["data"]["token"].is_string());
-    Ok(())
 }

@@ -10,7 +10,7 @@ terraform {
   required_providers {
     kubernetes = {
       source  = "hashicorp/kubernetes"
-      version = ">= 3.0"
+      version = ">= 2.20"
     }
   }
 }
@@ -37,24 +37,15 @@ resource "kubernetes_service_account_v1" "deployer" {
   }
 }
 
-resource "terraform_data" "account_exists" {
-  triggers_replace = [local.namespace, local.account]
+module "account_exists" {
+  source = "../../cli"
 
-  # The spec travels in the environment, so the shell never reads a name as code.
-  provisioner "local-exec" {
-    command = "printenv SPEC | eks-gate wait -f -"
-    environment = {
-      KUBECONFIG = pathexpand(var.kubeconfig)
-      SPEC = jsonencode({
-        Timeout = "5m"
-        Checks  = [{ Type = "ServiceAccount", Namespace = local.namespace, Name = local.account }]
-      })
-    }
-  }
+  kubeconfig = var.kubeconfig
+  checks     = [{ type = "ServiceAccount", namespace = local.namespace, name = local.account }]
 }
 
 resource "kubernetes_secret_v1" "token" {
-  depends_on = [terraform_data.account_exists]
+  depends_on = [module.account_exists]
   type       = "kubernetes.io/service-account-token"
 
   metadata {

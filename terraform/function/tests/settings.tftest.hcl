@@ -5,7 +5,7 @@ mock_provider "aws" {
     defaults = { partition = "aws-cn" }
   }
   mock_data "aws_region" {
-    defaults = { region = "cn-north-1" }
+    defaults = { endpoint = "ec2.cn-north-1.amazonaws.com.cn" }
   }
   mock_data "aws_caller_identity" {
     defaults = { account_id = "111122223333" }
@@ -29,7 +29,7 @@ run "the_role_reaches_one_cluster_and_assumes_nothing" {
   assert {
     condition = merge(flatten([
       for statement in jsondecode(aws_iam_role_policy.this.policy).Statement :
-      [for action in statement.Action : { (action) = one(statement.Resource) }]
+      [for action in statement.Action : { (action) = join(" ", statement.Resource) }]
       ])...) == {
       "eks:DescribeCluster"                = "arn:aws-cn:eks:cn-north-1:111122223333:cluster/prod"
       "eks:ListPodIdentityAssociations"    = "arn:aws-cn:eks:cn-north-1:111122223333:cluster/prod"
@@ -38,7 +38,7 @@ run "the_role_reaches_one_cluster_and_assumes_nothing" {
       "iam:GetRole"                        = "arn:aws-cn:iam::111122223333:role/*"
       "iam:GetOpenIDConnectProvider"       = "arn:aws-cn:iam::111122223333:oidc-provider/*"
       "cloudformation:DescribeStacks"      = "arn:aws-cn:cloudformation:cn-north-1:111122223333:stack/*"
-      "lambda:InvokeFunction"              = "arn:aws-cn:lambda:cn-north-1:111122223333:function:eks-gate"
+      "lambda:InvokeFunction"              = "arn:aws-cn:lambda:cn-north-1:111122223333:function:eks-gate arn:aws-cn:lambda:cn-north-1:111122223333:function:eks-gate:$LATEST"
       "logs:CreateLogStream"               = "log-group:*"
       "logs:PutLogEvents"                  = "log-group:*"
     }
@@ -144,4 +144,20 @@ run "the_code_is_required" {
   }
 
   expect_failures = [var.filename]
+}
+
+run "the_environment_is_passed_on" {
+  variables {
+    environment = { HTTPS_PROXY = "http://proxy.example:3128" }
+  }
+
+  assert {
+    condition     = one(aws_lambda_function.this.environment).variables.HTTPS_PROXY == "http://proxy.example:3128"
+    error_message = "The function has no proxy."
+  }
+
+  assert {
+    condition     = length(aws_eks_access_policy_association.admin) == 0
+    error_message = "The function is an administrator unasked."
+  }
 }

@@ -1,6 +1,12 @@
 # What the module sends. The scenarios in integration/ apply it against the real function.
 
-mock_provider "aws" {}
+mock_provider "aws" {
+  override_during = plan
+
+  mock_resource "aws_lambda_invocation" {
+    defaults = { result = "{\"Evidence\": \"proven\", \"Summary\": \"\", \"WaitedSeconds\": 2, \"Checks\": []}" }
+  }
+}
 
 variables {
   function_name = "eks-gate"

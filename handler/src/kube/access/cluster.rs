@@ -22,3 +22,23 @@ pub trait ClusterAccess {
     /// Learns from a finding that the way in may have changed, and adds what it knows of the cause.
     fn consider(&self, finding: Finding) -> LocalBoxFuture<'_, Finding>;
 }
+
+/// A way in on which objects that name no namespace are in this one.
+pub struct InNamespace {
+    pub access: Rc<dyn ClusterAccess>,
+    pub namespace: String,
+}
+
+impl ClusterAccess for InNamespace {
+    fn connect(&self) -> LocalBoxFuture<'_, Result<Cluster, Finding>> {
+        Box::pin(async {
+            let cluster = self.access.connect().await?;
+            cluster.api.default_namespace.replace(self.namespace.clone());
+            Ok(cluster)
+        })
+    }
+
+    fn consider(&self, finding: Finding) -> LocalBoxFuture<'_, Finding> {
+        self.access.consider(finding)
+    }
+}

@@ -13,6 +13,7 @@ use tower::BoxError;
 
 use super::cluster::{Cluster, ClusterAccess};
 use super::eks::EksAccess;
+use crate::input::quote;
 use crate::kube::api::Api;
 use crate::model::{Cause, Finding, explain};
 
@@ -70,7 +71,11 @@ impl KubeconfigAccess {
         }
         let client =
             Api::new(with_token_trimmed(self.config.clone())).await.map(Rc::new).map_err(|error| {
-                let seen = format!("the kubeconfig's credentials failed: {}", first_line(&error));
+                let plugin =
+                    self.config.auth_info.exec.as_ref().and_then(|it| it.command.as_deref());
+                let from = plugin.map(|it| format!(" from the command {}", quote(it)));
+                let (from, why) = (from.unwrap_or_default(), first_line(&error));
+                let seen = format!("the kubeconfig's credentials{from} failed: {why}");
                 Finding::new(Cause::Kubeconfig, seen)
             });
         self.refused.set(false);

@@ -6,6 +6,6 @@ mod kubeconfig;
 
 #[cfg(test)]
 pub use cluster::Cluster;
-pub use cluster::ClusterAccess;
+pub use cluster::{ClusterAccess, InNamespace};
 pub use eks::EksAccess;
 pub use kubeconfig::KubeconfigAccess;

@@ -1,7 +1,10 @@
 //! The `eks-gate` program, as a shell or a pipeline meets it.
 
+mod access;
 mod doctor;
+mod files;
 mod kubeconfigs;
+mod kubectl;
 mod namespaces;
 mod offline;
 mod profiles;

@@ -49,6 +49,38 @@ async fn a_terminal_gets_live_lines_in_colour_unless_told_otherwise() -> Result<
 }
 
 #[tokio::test]
+async fn many_checks_fit_a_narrow_screen_with_their_findings_whole() -> Result<()> {
+    let scenario = Scenario::new("cli-crowd").await?;
+    let check = |n| serde_json::json!({"Type": "ServiceAccount", "Namespace": "default", "Name": format!("late-{n}")});
+    scenario.folder.write(
+        "gate.json",
+        serde_json::json!({"Checks": Vec::from_iter((0..500).map(check))}).to_string(),
+    )?;
+    let line = r#"stty cols 60 rows 24; echo "pid $$."; exec "$GATE" wait -f gate.json"#;
+    let script = scenario.command(tool("script")?).args([
+        "--quiet",
+        "--return",
+        "--command",
+        line,
+        "/dev/null",
+    ]);
+    let wait = script.env("GATE", built("eks-gate")?).env("TERM", "xterm").start()?;
+
+    wait.stdout.wait_for("more; --output json").await?;
+    let screen = wait.stdout.text();
+    let id = screen.split(['.', ' ']).nth(1).unwrap();
+    let threads = std::fs::read_dir(format!("/proc/{id}/task"))?.count();
+    scenario.command("sh").args(["-c", r#"kill -INT "$0""#, id]).succeed().await?;
+
+    assert!(threads < 8, "{threads}");
+    mentions(&screen, &["0 of 500 checks ready", &format!("before the gate. [{LATE}]")])?;
+    let screen = wait.finish().await?.stdout;
+    let rows = screen.rsplit(ERASE_LINE).next().unwrap().lines().map(|it| it.len().div_ceil(60));
+    assert!(rows.sum::<usize>() <= 24, "{screen}");
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_pipe_gets_one_plain_line_for_each_change() -> Result<()> {
     let scenario = Scenario::new("cli-pipe").await?;
     let wait = wait_for_account(&scenario, "late")?.env("TERM", "xterm-256color").start()?;

@@ -25,7 +25,7 @@ resource "helm_release" "external_dns" {
 "#;
 
 /// Any zip will do for the upload: the sandbox runs the binary that cargo built.
-async fn any_zip(scenario: &Scenario) -> Result<PathBuf> {
+pub(super) async fn any_zip(scenario: &Scenario) -> Result<PathBuf> {
     let pack = ["-m", "zipfile", "-c", "code.zip", ".terraformrc"];
     scenario.command(python()?).args(pack).succeed().await?;
     Ok(scenario.folder.path().join("code.zip"))

@@ -1,7 +1,9 @@
 //! The modules and examples in terraform/, through the real Terraform and its real providers.
 
+pub mod cli;
 mod function;
 mod modules;
+mod quick_start;
 mod token_secret;
 mod wait;
 
@@ -12,7 +14,7 @@ use sandbox::{Command, Result, Scenario};
 use serde_json::{Value, json};
 
 /// A root module inside a private copy of terraform/.
-struct Root<'a> {
+pub struct Root<'a> {
     scenario: &'a Scenario,
     folder: PathBuf,
     aws_url: String,

@@ -27,7 +27,7 @@ async fn example_with_a_late_account(scenario: &Scenario) -> Result<Root<'_>> {
 async fn without_the_gate_an_early_token_secret_is_lost() -> Result<()> {
     let scenario = Scenario::new("tf-token-lost").await?;
     let root = example_with_a_late_account(&scenario).await?;
-    root.edit("depends_on = [terraform_data.account_exists]", "")?;
+    root.edit("depends_on = [module.account_exists]", "")?;
 
     let apply = root.apply()?.arg("-target=kubernetes_secret_v1.token").output().await?;
     assert!(apply.stderr.contains(r#"secrets "deployer-token" not found"#), "{apply:#?}");
@@ -43,7 +43,7 @@ async fn with_the_gate_the_token_secret_waits_for_its_account() -> Result<()> {
     let mut path = vec![built("eks-gate")?.parent().unwrap().to_owned()];
     path.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
     let apply = root.apply()?.env("PATH", std::env::join_paths(path)?).start()?;
-    apply.stdout.wait_for("account_exists: Still creating").await?;
+    apply.stdout.wait_for("gate[0]: Still creating").await?;
     assert!(!apply.stdout.text().contains("token: Creating"), "{}", apply.stdout.text());
 
     root.write("go", "")?;
