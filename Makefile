@@ -14,10 +14,10 @@ export SAM_CLI_TELEMETRY := 0
 export __SAM_CLI_APP_DIR := $(TOOLS)/sam
 
 # Scenarios spend their time waiting, so more of them run at once than there are cores.
-TEST_THREADS ?= 8
+TEST_THREADS ?= 7
 
-.PHONY: help build demo conformance sam-invoke bench docs package zip tools clean
-.PHONY: test rust-test seeded-test script-test template-test zip-test install-test
+.PHONY: help build demo conformance sam-invoke bench docs demo-picture package zip release tools clean
+.PHONY: test rust-test seeded-test script-test template-test oldest-test release-test
 .PHONY: lint rust-lint script-lint terraform-lint
 
 help:
@@ -28,6 +28,9 @@ build: ## Build everything, unoptimised
 
 demo: tools-control-plane build ## Play two races on a real API server, without and with the gate
 	@target/debug/examples/demo
+
+demo-picture: tools-control-plane build ## Draw the README's picture from a run of the demo
+	target/debug/examples/demo | scripts/draw_demo.py > docs/demo.svg
 
 conformance: tools-control-plane build ## Run the gate against the rendered charts in OPERATORS=dir
 	@target/debug/examples/conformance "$${OPERATORS:?name a folder of rendered charts}"
@@ -59,11 +62,15 @@ template-test: tools-aws
 	cfn-lint cfn-templates/*.yaml cfn-templates/examples/*.yaml
 	sam validate --region us-east-1
 
-zip-test: tools-control-plane tools-aws build zip ## Run the packaged zip under AWS's runtime emulator
-	cargo test --locked --workspace --test scenarios -- --ignored the_packaged_zip
+oldest-test: tools-control-plane tools-oldest-kubernetes build ## Run the races, `access` and `enforce` on Kubernetes 1.30
+	KUBEBUILDER_ASSETS=$(TOOLS)/oldest-kubernetes cargo test --locked --workspace --test scenarios -- \
+	  --test-threads $(TEST_THREADS) access_table:: least_privilege:: enforcement::
 
-install-test: ## Install the CLI by both routes, and run it outside the checkout
-	scripts/test-install.sh
+release-test: tools-control-plane tools-aws tools-terraform build release ## Use the files in dist/ by each way in, with no Rust on PATH
+	test ! -f dist/eks-gate-arm64.zip || scripts/tools.py arm64
+	cargo test --locked --workspace --test scenarios \
+	  --config 'target."cfg(unix)".runner = ["env", "PATH=$(TOOLS)/bin:$(TOOLS)/venv/bin:/usr/bin:/bin"]' \
+	  -- --ignored --test-threads $(TEST_THREADS) release::
 
 lint: rust-lint script-lint terraform-lint ## Run the formatters' checks, the linters and the type checkers
 
@@ -76,13 +83,17 @@ script-lint: tools-lint tools-aws
 	git ls-files -z '*.py' | xargs -0 ruff check --no-cache --config scripts/ruff.toml
 	mypy --strict --follow-untyped-imports --allow-untyped-calls --cache-dir target/mypy --exclude '/test_' scripts
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+	actionlint
 
 terraform-lint: tools-terraform
 	terraform fmt -check -diff -recursive terraform
 
-package: zip ## Build what is deployed, into dist/
+release: package ## Write all that a user needs into dist/, with checksums
+	scripts/release.py
 
-zip: tools-package ## Build the function's zip alone; ARCHITECTURE=x86_64 or arm64 picks one
+package: zip ## Build the zips and the CDK's packages, into dist/
+
+zip: tools-package ## Build the function's zip and the static CLI; ARCHITECTURE=x86_64 or arm64 picks one
 	scripts/package.py $(ARCHITECTURE)
 
 tools: tools-control-plane tools-operator tools-aws tools-terraform tools-lint tools-package ## Fetch the tools for tests, lints and packages

@@ -6,16 +6,18 @@ test: cdk-test
 rust-test: cdk-build
 lint: cdk-lint
 package: cdk-package
+bench: cdk-build
 
 CDK_BIN := node_modules/.bin
 # Once many clusters have made CDK's InstanceType.of hot, Node 20's escape analysis of it runs for many minutes.
 CDK_NODE := node --no-turbo-escape
 CDK_MODULES := cdk/node_modules/.package-lock.json
+CDK_NEWEST := cdk/test/newest/node_modules/.package-lock.json
 CDK_LIBRARY := cdk/.jsii
 CDK_TEMPLATES := cdk/build/templates/.stamp
 CDK_DEBUG_ZIP := cdk/assets/eks-gate-x86_64.zip
 # These run again on the newest aws-cdk-lib. The others only read templates, or ask the handler.
-CDK_SYNTH_TESTS = $(patsubst cdk/%.ts,build/%.js,$(filter-out %/handler.test.ts %/upgrade.test.ts,$(wildcard cdk/test/*.test.ts)))
+CDK_SYNTH_TESTS = $(patsubst cdk/%.ts,build/%.js,$(filter-out %/docs.test.ts %/handler.test.ts %/upgrade.test.ts,$(wildcard cdk/test/*.test.ts)))
 
 export JSII_DEPRECATED := quiet
 export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
@@ -23,7 +25,7 @@ export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
 cdk-build: $(CDK_TEMPLATES)
 
 # CDK's own template validation takes seconds to load, and has already been over the examples.
-cdk-test: cdk-build build tools-aws ## Test the CDK library alone
+cdk-test: cdk-build $(CDK_NEWEST) build tools-aws ## Test the CDK library alone
 	cd cdk && CDK_VALIDATION=false $(CDK_NODE) --test --test-reporter=spec build/test/*.test.js
 	cd cdk && CDK_VALIDATION=false $(CDK_NODE) --require ./build/test/newest-cdk.js --test --test-reporter=dot $(CDK_SYNTH_TESTS)
 
@@ -36,8 +38,8 @@ cdk-package: zip cdk-build
 	cdk/scripts/package.sh
 	cdk/scripts/check-package.sh
 
-$(CDK_MODULES): cdk/package-lock.json
-	cd cdk && npm ci --no-audit --no-fund
+%/node_modules/.package-lock.json: %/package-lock.json
+	cd $* && npm ci --no-audit --no-fund
 
 $(CDK_LIBRARY): $(CDK_MODULES) cdk/package.json cdk/README.md cdk/tsconfig.lib.json $(shell find cdk/src)
 	rm -rf $@ cdk/lib

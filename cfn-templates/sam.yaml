@@ -167,7 +167,9 @@ Resources:
               - Sid: ContinueLongWaits
                 Effect: Allow
                 Action: [lambda:InvokeFunction]
-                Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}
+                Resource:
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}:$LATEST
               - !If
                 - AssumesRoles
                 - Sid: AssumeListedRoles

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Builds the function and writes dist/eks-gate-ARCHITECTURE.zip.
+"""Builds the function and writes dist/eks-gate-ARCHITECTURE.zip, and for x86_64 the CLI too.
 
 With no argument: x86_64, and arm64 too where Rust's standard library for it is installed.
 """
@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import argparse
 import io
+import os
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+DIST = ROOT / "dist"
 TARGETS = {"x86_64": "x86_64-unknown-linux-gnu", "arm64": "aarch64-unknown-linux-gnu"}
 # The glibc of provided.al2. A binary that asks for a newer one does not start there.
 GLIBC_CEILING = "2.26"
@@ -38,7 +41,13 @@ def build(architecture: str) -> bytes:
     command = ["cargo", "lambda", "build", "--release", "--locked", "--bin", "bootstrap"]
     # Cargo Lambda's own check would add a missing target to the toolchain without asking.
     command += ["--skip-target-check", "--target", target, "--lambda-dir", str(output)]
-    subprocess.run(command, check=True, cwd=ROOT)
+    has_cli = architecture == "x86_64"
+    command += ["--bin", "eks-gate"] if has_cli else []
+    wrapper = {"RUSTC_WRAPPER": str(ROOT / "scripts" / "link-cli-statically.sh")}
+    subprocess.run(command, check=True, cwd=ROOT, env={**os.environ, **wrapper})
+    DIST.mkdir(exist_ok=True)
+    if has_cli:
+        shutil.copy(output / "eks-gate" / "bootstrap", DIST / "eks-gate-linux-x86_64")
     return (output / "bootstrap" / "bootstrap").read_bytes()
 
 
@@ -70,8 +79,7 @@ def archive(binary: bytes) -> bytes:
 def package(architecture: str) -> None:
     binary = build(architecture)
     glibc = check_glibc(binary)
-    path = ROOT / "dist" / f"eks-gate-{architecture}.zip"
-    path.parent.mkdir(exist_ok=True)
+    path = DIST / f"eks-gate-{architecture}.zip"
     size = path.write_bytes(archive(binary))
     print(
         f"{path.relative_to(ROOT)}: {size / 1e6:.1f} MB"

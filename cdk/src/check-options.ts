@@ -4,6 +4,8 @@ import type { interfaces } from 'aws-cdk-lib';
 export enum Workloads {
   /** All of them, and there must be one. */
   ALL = 'All',
+  /** All of them, and there may be none. */
+  EXISTING = 'Existing',
   /** Only those behind a webhook or an APIService. */
   SERVING = 'Serving',
 }

@@ -181,6 +181,13 @@ export interface GateOptions extends WaitOptions {
    * @default - none
    */
   readonly deleteChecks?: Check[];
+
+  /**
+   * How long `deleteChecks` must stay ready.
+   *
+   * @default - `stableFor`, or else one pass
+   */
+  readonly deleteStableFor?: Duration;
 }
 
 /** Properties of an `EksGate`. */

@@ -17,7 +17,7 @@ describe('waitForHealth', () => {
     const t = synth(stack);
     const gates = t.gates.filter((id) => id.includes('Healthy'));
     assert.deepEqual(gates, [t.id('EksGateshopHealthy'), t.id('EksGatePasswordHealthy')]);
-    assert.equal(t.props(gates[0]).Checks[0].Workloads, 'All');
+    assert.equal(t.props(gates[0]).Checks[0].Workloads, 'Existing');
     assert.equal(t.props(gates[0]).RequireProof, undefined);
     assert.deepEqual(
       JSON.parse(t.props(gates[1]).Checks[0].Manifest).items.map((it: any) => it.kind),

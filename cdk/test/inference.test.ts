@@ -130,7 +130,7 @@ describe('draining', () => {
       ['Service', 'Ingress', 'TargetGroupBinding', 'NodeClaim'],
     );
     assert(checks.every((check) => check.Where.startsWith('has(metadata.deletionTimestamp)')));
-    assert.deepEqual([t.props(nodes).StableFor, t.props(nodes).Trigger], ['10s', undefined]);
+    assert.deepEqual([t.props(nodes).DeleteStableFor, t.props(nodes).Trigger], ['10s', undefined]);
   });
 
   it('can be turned off', () => {

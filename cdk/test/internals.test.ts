@@ -42,10 +42,10 @@ for (const [name, [create, eks]] of Object.entries(modules)) {
 }
 
 it('these tests run on an end of the peer range', () => {
-  const { peerDependencies, devDependencies } = JSON.parse(readFileSync(join(PACKAGE, 'package.json'), 'utf8'));
+  const read = (folder: string) => JSON.parse(readFileSync(join(PACKAGE, folder, 'package.json'), 'utf8'));
   const isNewest = Object.keys(require.cache).some((file) => file.endsWith('newest-cdk.js'));
-  const wanted = isNewest ? devDependencies['aws-cdk-lib-latest'] : peerDependencies['aws-cdk-lib'];
-  assert.equal((Stack as any)[Symbol.for('jsii.rtti')].version, wanted.replace(/.*[@^]/, ''));
+  const wanted = isNewest ? read('test/newest').dependencies : read('.').peerDependencies;
+  assert.equal((Stack as any)[Symbol.for('jsii.rtti')].version, wanted['aws-cdk-lib'].replace('^', ''));
 });
 
 it('no file of the library imports itself by way of others', () => {

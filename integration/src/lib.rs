@@ -16,6 +16,7 @@
 
 mod access;
 pub mod aws;
+pub mod cdk;
 pub mod cluster;
 mod gate;
 pub mod lambda;

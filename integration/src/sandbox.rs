@@ -7,7 +7,7 @@ use serde_json::json;
 use tokio::sync::{OnceCell, RwLock};
 
 use crate::aws::{ADMINS, Authenticator};
-use crate::cluster::{Agent, ControlPlane, Controllers, IdentityWebhook, pod, pod_env};
+use crate::cluster::{Agent, ControlPlane, Controllers, IdentityWebhook, Settings, pod, pod_env};
 use crate::support::background::runtime;
 use crate::support::wait::eventually;
 
@@ -36,7 +36,8 @@ impl Sandbox {
 
     /// A private sandbox with this many API servers. It stops when it and its scenarios are dropped.
     pub async fn start(replicas: usize) -> Result<Arc<Self>> {
-        Self::start_with(replicas, Controllers::Basic).await
+        Self::start_with(Settings { replicas, controllers: Controllers::Basic, is_shared: false })
+            .await
     }
 
     async fn once(
@@ -45,14 +46,15 @@ impl Sandbox {
         controllers: Controllers,
     ) -> Result<Arc<Self>> {
         let start = move || async move {
-            Self::start_with(replicas, controllers).await.map_err(|error| format!("{error:#}"))
+            let settings = Settings { replicas, controllers, is_shared: true };
+            Self::start_with(settings).await.map_err(|error| format!("{error:#}"))
         };
         runtime().spawn(cell.get_or_init(start)).await?.clone().map_err(|error| anyhow!(error))
     }
 
-    async fn start_with(replicas: usize, controllers: Controllers) -> Result<Arc<Self>> {
+    async fn start_with(settings: Settings) -> Result<Arc<Self>> {
         let authenticator = Authenticator::start()?;
-        let cluster = ControlPlane::start(replicas, controllers, authenticator.port()).await?;
+        let cluster = ControlPlane::start(settings, authenticator.port()).await?;
         let identity_webhook = IdentityWebhook::start(&cluster)?;
         let admins = json!({
             "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": ADMINS},

@@ -35,6 +35,7 @@ pub struct Scenario {
     pub folder: Scratch,
     pub sandbox: Arc<Sandbox>,
     created: Shared<Vec<String>>,
+    audit_starts: Vec<u64>,
     turn: Option<Turn>,
 }
 
@@ -92,6 +93,7 @@ impl Scenario {
             kube: replicas[0].clone(),
             identity_webhook: sandbox.identity_webhook.clone(),
             sandbox: sandbox.clone(),
+            audit_starts: cluster.audit_ends(),
             turn: Some(turn),
             namespace,
             replicas,
@@ -220,7 +222,7 @@ impl Scenario {
 
     /// What this account's roles and this scenario's kubeconfigs have asked of the API servers.
     pub fn audit(&self) -> Result<Vec<AuditEvent>> {
-        self.sandbox.cluster.audit(&format!(":{}:", self.aws.account()))
+        self.sandbox.cluster.audit(&format!(":{}:", self.aws.account()), &self.audit_starts)
     }
 
     /// The part of [`audit`](Self::audit) that arrived from `moment` on.

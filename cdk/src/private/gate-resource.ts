@@ -50,6 +50,7 @@ export class GateResource extends CfnResource {
         ClusterName: cluster.name,
         Timeout: format(options.timeout),
         StableFor: format(options.stableFor),
+        DeleteStableFor: format(options.deleteStableFor),
         RequireProof: options.requireProof,
         AssumeRoleArn: options.assumeRole?.roleRef.roleArn,
         ExternalId: options.externalId,
@@ -125,14 +126,16 @@ export function timeoutOf(options: WaitOptions): number {
   return Math.ceil(secondsOf(options.timeout) ?? DEFAULT_TIMEOUT_SECONDS);
 }
 
-export function checkTimes(scope: IConstruct, options: WaitOptions): void {
+export function checkTimes(scope: IConstruct, options: GateOptions): void {
   const timeout = timeoutOf(options);
   if (timeout < 1 || timeout > MAX_TIMEOUT_SECONDS) {
     throw new Error(`${scope.node.path}: \`timeout\` must be between 1 second and 55 minutes.`);
   }
-  if (Math.ceil(secondsOf(options.stableFor) ?? 0) >= timeout) {
-    const limit = Duration.seconds(timeout).toHumanString();
-    throw new Error(`${scope.node.path}: \`stableFor\` must be less than \`timeout\`, which is ${limit}.`);
+  for (const name of ['stableFor', 'deleteStableFor'] as const) {
+    if (Math.ceil(secondsOf(options[name]) ?? 0) >= timeout) {
+      const limit = Duration.seconds(timeout).toHumanString();
+      throw new Error(`${scope.node.path}: \`${name}\` must be less than \`timeout\`, which is ${limit}.`);
+    }
   }
   if (options.externalId && !options.assumeRole) {
     throw new Error(`${scope.node.path}: \`externalId\` needs \`assumeRole\`.`);

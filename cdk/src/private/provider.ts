@@ -151,7 +151,8 @@ export class Provider {
       case 'stacks':
         return [Aws.STACK_ID];
       case 'function':
-        return [handler.functionArn];
+        // The ARN that the function knows itself by may carry its version.
+        return [handler.functionArn, `${handler.functionArn}:$LATEST`];
       case 'roles':
         return options.flatMap(({ assumeRole }) => assumeRole?.roleRef.roleArn ?? []);
       case 'logs':

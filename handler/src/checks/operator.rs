@@ -32,7 +32,8 @@ pub struct Operator {
     /// The Helm release, or the `app.kubernetes.io/instance` label. Without it, the whole namespace.
     release: Option<Release>,
     /// `All` (the default) waits for every workload, and needs at least one. `Serving` waits only
-    /// for those behind a webhook or an APIService.
+    /// for those behind a webhook or an APIService. `Existing` is `All` for a release that
+    /// may have none.
     #[serde(default)]
     workloads: Workloads,
     /// Wait for this many admission webhooks, for an operator that registers them at run time.
@@ -52,6 +53,7 @@ pub struct Operator {
 enum Workloads {
     #[default]
     All,
+    Existing,
     Serving,
 }
 
@@ -229,7 +231,8 @@ impl Check for Operator {
             for registered in &installed.api_services {
                 context.require(ApiServiceReady(Rc::clone(registered)));
             }
-            for workload in installed.workloads.iter().filter(|_| self.workloads == Workloads::All)
+            for workload in
+                installed.workloads.iter().filter(|_| self.workloads != Workloads::Serving)
             {
                 context.require(Rollout::of(workload, Unfinished::ToleratedBesideProof));
             }

@@ -20,8 +20,7 @@ use crate::spec::Problems;
 
 const UNTESTABLE: &str = "\
 No dry run can show these; docs/assumptions.md says what happens if each is wrong:
-  DescribeStacks reports a rollback; where ServiceTimeout arrives; express deployments wait for custom
-  resources; the CA bundle during a rotation; waiting for an agent on no nodes.";
+  DescribeStacks reports a rollback; waiting for an agent on no nodes.";
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -15,6 +15,7 @@ pub struct WaitOptions {
     /// The whole wait, already cut short for whatever must be answered sooner.
     pub timeout: Duration,
     pub stable_for: Option<Duration>,
+    pub delete_stable_for: Option<Duration>,
     pub require_proof: bool,
     /// On Delete: a kind that is gone has nothing left to drain, and a cluster that cannot be seen
     /// is not waited for.
@@ -31,6 +32,7 @@ impl WaitOptions {
         Self {
             timeout: properties.timeout().min(available),
             stable_for: properties.stable_for.map(|span| span.0),
+            delete_stable_for: properties.delete_stable_for.map(|span| span.0),
             require_proof: properties.require_proof == Some(true),
             ..Self::default()
         }
@@ -38,8 +40,10 @@ impl WaitOptions {
 
     /// A default never takes so much of the timeout that a healthy cluster would fail.
     pub(super) fn hold(&self, default: Duration) -> Duration {
-        let default = if self.is_draining { Duration::ZERO } else { default.min(self.timeout / 3) };
-        self.stable_for.unwrap_or(default)
+        if self.is_draining {
+            return self.delete_stable_for.or(self.stable_for).unwrap_or_default();
+        }
+        self.stable_for.unwrap_or(default.min(self.timeout / 3))
     }
 
     /// When a grace period that began at `since` ends, if it was last seen at `seen`. A late one
@@ -67,4 +71,23 @@ pub fn eks_access(aws: &Aws, properties: &Properties) -> Result<EksAccess, Strin
     let eks = eks
         .ok_or("no Region is set: give Region, AWS_REGION, or the cluster's ARN as ClusterName")?;
     Ok(EksAccess::new(eks, cluster.account()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_delete_has_its_own_hold_or_else_the_gates_or_else_none() {
+        let hold = |is_draining, given: [Option<u64>; 2]| {
+            let [stable_for, delete_stable_for] = given.map(|it| it.map(Duration::from_secs));
+            let options = WaitOptions { stable_for, delete_stable_for, ..WaitOptions::default() };
+            WaitOptions { timeout: GRACE, is_draining, ..options }
+                .hold(Duration::from_secs(2))
+                .as_secs()
+        };
+        assert_eq!([hold(false, [None, Some(10)]), hold(false, [Some(1), Some(10)])], [2, 1]);
+        let given = [[None, None], [Some(1), None], [Some(1), Some(10)]];
+        assert_eq!(given.map(|it| hold(true, it)), [0, 1, 10]);
+    }
 }

@@ -38,6 +38,7 @@ enum Binding {
     Renewed(Arc<Latest<Socket>>),
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is matched as soon as it is made")]
 enum Attempt<T> {
     Answered(Result<T, Failure>),
     BrokeOff(Finding),

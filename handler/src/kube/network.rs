@@ -10,6 +10,7 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use kube::client::ConfigExt;
+use rustls::NamedGroup;
 use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -51,6 +52,7 @@ impl Network {
             Some("http") => None,
             _ => {
                 let name = config.tls_server_name.as_deref().unwrap_or(host).to_owned();
+                prefer_x25519();
                 let mut settings = config.rustls_client_config()?;
                 settings.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
                 Some((TlsConnector::from(Arc::new(settings)), ServerName::try_from(name)?))
@@ -141,6 +143,18 @@ impl Network {
             format!("cannot reach the API server at {}:{}{route}: {why}", self.host, self.port);
         Finding::new(Cause::ClusterUnreachable, seen)
     }
+}
+
+/// ring offers P-384 first, which costs both ends several times as much in each of a census's handshakes.
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange; the alternative doubles the TLS code"
+)]
+fn prefer_x25519() {
+    let mut provider = rustls::crypto::ring::default_provider();
+    provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
+    // It fails only if there is a default already.
+    let _ = provider.install_default();
 }
 
 fn is_about_certificates(error: &BoxError) -> bool {

@@ -47,10 +47,11 @@ impl<T: PartialEq + 'static> Snapshot for T {
 
 type Value = Result<Rc<dyn Snapshot>, Finding>;
 type Values = LocalBoxStream<'static, Value>;
+type Open = Box<dyn Fn(&Rc<Api>) -> Values>;
 
 pub struct Source {
     pub upkeep: Upkeep,
-    open: Box<dyn Fn(&Rc<Api>) -> Values>,
+    open: Open,
     reading: Mutex<()>,
     value: RefCell<Option<Value>>,
     version: Cell<u64>,

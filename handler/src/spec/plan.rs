@@ -80,13 +80,14 @@ pub fn read_weighed(
 /// The plan for a Delete, with `DeleteChecks` as its checks. Properties of any age come back then,
 /// so nothing else about them may stand in the way. `None` if there is nothing to wait for.
 pub fn read_for_delete(properties: Value) -> Option<Result<Plan, Problems>> {
-    const KEPT: [&str; 8] = [
+    const KEPT: [&str; 9] = [
         "clustername",
         "region",
         "assumerolearn",
         "externalid",
         "timeout",
         "stablefor",
+        "deletestablefor",
         "requireproof",
         "servicetimeout",
     ];
@@ -171,13 +172,17 @@ impl Reader {
             self.problem("Timeout", format!("{given} is outside the limits of {least} and {most}"));
         }
         let is_timeout_known = properties.timeout.is_some() || !fields.was_given("Timeout");
-        if let Some(hold) =
-            properties.stable_for.filter(|hold| is_timeout_known && hold.0 >= timeout)
-        {
-            self.problem(
-                "StableFor",
-                format!("{hold} must be below Timeout, which is {}", Span(timeout)),
-            );
+        let holds = [
+            ("StableFor", properties.stable_for),
+            ("DeleteStableFor", properties.delete_stable_for),
+        ];
+        for (key, hold) in holds {
+            if let Some(hold) = hold.filter(|hold| is_timeout_known && hold.0 >= timeout) {
+                self.problem(
+                    key,
+                    format!("{hold} must be below Timeout, which is {}", Span(timeout)),
+                );
+            }
         }
         if let (Some(named), Some(given)) = (properties.region(), properties.region.as_deref())
             && named != given

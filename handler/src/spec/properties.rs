@@ -40,6 +40,8 @@ pub struct Properties {
     /// Checks to wait for on Delete, so that dependants drain before their operator goes. They never
     /// fail the Delete.
     delete_checks: Option<Vec<Value>>,
+    /// How long `DeleteChecks` must stay ready: `StableFor` by default, or else `0s`.
+    pub delete_stable_for: Option<Span>,
     /// CloudFormation's own: the function's ARN.
     service_token: Option<Value>,
     /// CloudFormation's own: the seconds that it waits for a reply. The gate answers before then.

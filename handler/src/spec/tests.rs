@@ -43,7 +43,7 @@ fn all_problems_come_at_once_with_paths_and_the_nearest_names() {
         "Checks[1].Namespace: \"A/B\" is not a valid name",
         "Checks[1].ServiceAccount: \"C/D\" is not a valid name",
         "Checks[2].MinWebhooks: expected a whole number",
-        "Checks[2].Workloads: unknown value \"Sum\"; the nearest is Serving, of All, Serving",
+        "Checks[2].Workloads: unknown value \"Sum\"; the nearest is Serving, of All, Existing, Serving",
         "Checks[2].Namespace: missing",
         "Checks[2].ProbeResources[1]: \"a b\" is not a resource's plural",
         "ClusterName: missing",

@@ -1,6 +1,6 @@
 //! The build under measurement: the function, and the CLI that prints its RBAC.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -48,6 +48,10 @@ impl Function {
         Ok(Self { digest: BASE64_STANDARD.encode(digest(&SHA256, &contents)), zip_bytes, folder })
     }
 
+    pub fn program(&self) -> PathBuf {
+        self.folder.path().join("bootstrap")
+    }
+
     pub fn size(&self) -> Result<Findings> {
         let bytes = self.zip_bytes.context("--function names no zip")?;
         Ok(Findings::of([Figure::at_most("Lambda zip", bytes as f64 / 1e6, 6.0, " MB", 1)]))
@@ -61,7 +65,7 @@ impl Function {
     ) -> Result<Confined<'a>> {
         let properties = scenario.gate(checks.to_vec()).properties();
         scenario.grant_access_printed_by(&self.folder.path().join("eks-gate"), &properties).await?;
-        Ok(Confined { function: self, scenario, checks: checks.to_vec() })
+        Ok(Confined { function: self, scenario, checks: checks.to_vec(), cpu_share: None })
     }
 }
 
@@ -70,11 +74,17 @@ pub struct Confined<'a> {
     function: &'a Function,
     pub scenario: &'a Scenario,
     checks: Vec<Value>,
+    /// Without one, the function has the whole machine.
+    pub cpu_share: Option<f64>,
 }
 
 impl Confined<'_> {
     pub fn deploy(&self) -> Result<Lambda> {
-        self.scenario.lambda().program(self.function.folder.path().join("bootstrap"), &[]).deploy()
+        let lambda = self.scenario.lambda().program(self.function.program(), &[]);
+        match self.cpu_share {
+            Some(share) => lambda.cpu_share(share).deploy(),
+            None => lambda.deploy(),
+        }
     }
 
     /// Without a hold, which would hide both a lag and a weak proof.
@@ -91,6 +101,19 @@ impl Confined<'_> {
     pub async fn time(&self) -> Result<f64> {
         let gate = self.start()?;
         Ok((opened(&gate).await? - gate.started).as_secs_f64())
+    }
+
+    /// Runs `heal` once a new gate waits with `finding`, and gives the moments of healing and of opening.
+    pub async fn race(
+        &self,
+        finding: &str,
+        heal: impl Future<Output = Result<()>>,
+    ) -> Result<(Instant, Instant)> {
+        let gate = self.start()?;
+        gate.waits_with(finding).await?;
+        let began = Instant::now();
+        heal.await?;
+        Ok((began, opened(&gate).await?))
     }
 }
 

@@ -1,9 +1,11 @@
 //! Measures the gate beside its peers. docs/performance.md gives the method of each figure.
 
 mod chart;
+mod cpu;
 mod crds;
 mod fleet;
 mod function;
+mod guard;
 mod lag;
 mod machine;
 mod memory;
@@ -40,6 +42,8 @@ enum Section {
     Requests,
     Memory,
     Scaling,
+    Guard,
+    Cpu,
     Size,
 }
 
@@ -57,6 +61,8 @@ impl Section {
             Self::Requests => requests::measure(bench).await,
             Self::Memory => memory::measure(bench).await,
             Self::Scaling => scaling::measure(bench).await,
+            Self::Guard => guard::measure(bench).await,
+            Self::Cpu => cpu::measure(bench).await,
             Self::Size => bench.function.size(),
         }
     }

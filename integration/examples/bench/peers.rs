@@ -10,6 +10,7 @@ use sandbox::{Command, Operator, Scenario};
 use serde_json::{Value, json};
 
 const TIMEOUT: &str = "--timeout=2m";
+const DRY_RUN_LOOP: &str = "until kubectl apply --dry-run=server -f next.json; do sleep 1; done";
 const POLL_INTERVAL: Duration = Duration::from_secs(10);
 /// The release that the staged operator's objects name as their owner.
 pub const RELEASE: &str = "widgets";
@@ -17,6 +18,8 @@ pub const RELEASE: &str = "widgets";
 /// What each peer waits on. Arguments are separated by spaces, and an empty field leaves that peer out.
 #[derive(Default)]
 pub struct Peers {
+    /// What the next step applies.
+    pub next: Option<Value>,
     /// The arguments of each `kubectl wait`, run one after another.
     pub wait: Vec<String>,
     /// The arguments of `kubectl rollout status`.
@@ -33,6 +36,7 @@ impl Peers {
     pub fn of_operator(operator: &Operator) -> Self {
         let deployment = format!("deployment/{}", operator.service_name());
         Self {
+            next: Some(operator.sample()),
             wait: vec![format!("--for=condition=Available {deployment}")],
             rollout: Some(deployment.clone()),
             chart: vec![
@@ -44,6 +48,14 @@ impl Peers {
             uninstall: false,
             poll: Some((deployment, "{.status.availableReplicas}")),
         }
+    }
+
+    pub fn dry_run_loop(&self, scenario: &Scenario) -> Result<Vec<Command>> {
+        let Some(next) = &self.next else { return Ok(Vec::new()) };
+        scenario.folder.write("next.json", next.to_string())?;
+        let kubectl = tool("kubectl")?;
+        let path = std::env::join_paths(kubectl.parent().into_iter().chain(["/bin".as_ref()]))?;
+        Ok(vec![scenario.admin_command("/bin/sh")?.env("PATH", path).args(["-c", DRY_RUN_LOOP])])
     }
 
     pub fn kubectl_wait(&self, scenario: &Scenario) -> Result<Vec<Command>> {

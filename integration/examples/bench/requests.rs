@@ -48,6 +48,9 @@ struct Load {
     at_first: usize,
     /// Requests a second, in the first minute from then and in the second.
     rates: [f64; 2],
+    /// These two cover the whole wait, with its first round.
+    busiest_second: usize,
+    total: usize,
 }
 
 pub async fn measure(bench: &Bench) -> Result<Findings> {
@@ -82,8 +85,15 @@ pub async fn measure(bench: &Bench) -> Result<Findings> {
     let loads: Vec<_> =
         cases.iter().zip(loads).map(|(case, load)| (case, or_report(case.state, load))).collect();
 
-    let heading =
-        ["Checks", "State", "At first", "A second, first minute", "A second, second minute"];
+    let heading = [
+        "Checks",
+        "State",
+        "At first",
+        "A second, first minute",
+        "A second, second minute",
+        "Busiest second",
+        "Whole wait",
+    ];
     let mut findings = Findings::with_heading(&heading);
     for (case, load) in &loads {
         findings.table.push(row(&case.checks.len().to_string(), case.state, *load));
@@ -176,14 +186,26 @@ impl Load {
         let at_first = between(began, settled);
         ensure!(at_first > 0, "the audit log holds no request");
         let rate = |from| between(from, from + minute) as f64 / minute.as_secs_f64();
-        Ok(Self { at_first, rates: [settled, settled + minute].map(rate) })
+        let second = |from: &Timestamp| between(*from, *from + Duration::from_secs(1));
+        Ok(Self {
+            at_first,
+            rates: [settled, settled + minute].map(rate),
+            busiest_second: times
+                .iter()
+                .filter(|it| **it >= began)
+                .map(second)
+                .max()
+                .unwrap_or_default(),
+            total: between(began, settled + 2 * minute),
+        })
     }
 }
 
 fn row(checks: &str, state: &str, load: Option<Load>) -> Vec<String> {
-    let cells = load.map_or([NO_RESULT.into(), String::new(), String::new()], |load| {
+    let cells = load.map_or([NO_RESULT, "", "", "", ""].map(String::from), |load| {
         let [first, second] = load.rates.map(|rate| format!("{rate:.1}"));
-        [load.at_first.to_string(), first, second]
+        let count = |it: usize| it.to_string();
+        [count(load.at_first), first, second, count(load.busiest_second), count(load.total)]
     });
     [checks.to_owned(), state.to_owned()].into_iter().chain(cells).collect()
 }

@@ -99,11 +99,8 @@ async fn after_healing(
     finding: &str,
     heal: impl Future<Output = Result<()>>,
 ) -> Result<Cost> {
-    let gate = confined.start()?;
-    gate.waits_with(finding).await?;
-    let began = Instant::now();
-    heal.await?;
-    Cost::between(confined.scenario, began, opened(&gate).await?)
+    let (healed, opened) = confined.race(finding, heal).await?;
+    Cost::between(confined.scenario, healed, opened)
 }
 
 /// With the scenario's own kubeconfig, whose requests are audited.

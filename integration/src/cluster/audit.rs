@@ -1,6 +1,8 @@
 //! What the API servers were asked, from their own audit logs.
 
 use std::collections::HashSet;
+use std::fs::File;
+use std::io::{Seek, SeekFrom};
 use std::path::Path;
 
 use anyhow::Result;
@@ -43,9 +45,17 @@ pub(super) fn policy() -> Value {
     })
 }
 
-pub(super) fn read(file: &Path, replica: usize, user: &str) -> Result<Vec<AuditEvent>> {
+/// Skips the first `offset` bytes, which earlier scenarios wrote.
+pub(super) fn read(
+    file: &Path,
+    offset: u64,
+    replica: usize,
+    user: &str,
+) -> Result<Vec<AuditEvent>> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let log = std::fs::read_to_string(file)?;
+    let mut file = File::open(file)?;
+    file.seek(SeekFrom::Start(offset))?;
+    let log = std::io::read_to_string(file)?;
     // Parsing is the slow part, so other users' lines are dropped first.
     let lines = log.lines().filter(|line| line.contains(user)).flat_map(records);
     // A watch is logged when it starts and again when it ends.

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::net::{Ipv4Addr, TcpListener};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -30,6 +31,25 @@ pub enum Controllers {
     Workloads,
 }
 
+/// Histograms that grow with every CRD. After a hundred scenarios they would make /metrics five times as long.
+const UNREAD_METRICS: [&str; 7] = [
+    "apiserver_request_body_size_bytes",
+    "apiserver_request_duration_seconds",
+    "apiserver_request_sli_duration_seconds",
+    "apiserver_response_sizes",
+    "apiserver_watch_cache_read_wait_seconds",
+    "apiserver_watch_events_sizes",
+    "etcd_request_duration_seconds",
+];
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub replicas: usize,
+    pub controllers: Controllers,
+    /// Many scenarios use it, so it gets more memory and drops [`UNREAD_METRICS`].
+    pub is_shared: bool,
+}
+
 /// Where the API servers believe the token authenticator to be. The tunnel knows better.
 const AUTHENTICATOR: &str = "127.0.0.1:21362";
 
@@ -39,6 +59,7 @@ pub struct ControlPlane {
     /// An administrator's client for each API server.
     pub replicas: Vec<Kube>,
     pub controllers: Controllers,
+    is_shared: bool,
     kubelet: Option<Task>,
     ports: Vec<u16>,
     processes: Vec<(String, Process)>,
@@ -48,8 +69,7 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Bearer tokens go to the TokenReview server on `authenticator_port`.
     pub(crate) async fn start(
-        replicas: usize,
-        controllers: Controllers,
+        Settings { replicas, controllers, is_shared }: Settings,
         authenticator_port: u16,
     ) -> Result<Self> {
         let folder = Scratch::new()?;
@@ -60,6 +80,7 @@ impl ControlPlane {
             tunnel,
             replicas: Vec::new(),
             controllers,
+            is_shared,
             kubelet: None,
             ports: Vec::new(),
             processes: Vec::new(),
@@ -90,15 +111,21 @@ impl ControlPlane {
         &self.ports
     }
 
-    /// The requests of every user whose name contains `user`, oldest first.
-    pub fn audit(&self, user: &str) -> Result<Vec<AuditEvent>> {
+    /// Where each API server's audit log ends now.
+    pub fn audit_ends(&self) -> Vec<u64> {
+        let length = |replica| self.audit_log(replica).metadata().map_or(0, |file| file.len());
+        (0..self.ports.len()).map(length).collect()
+    }
+
+    fn audit_log(&self, replica: usize) -> PathBuf {
+        self.folder.path().join(format!("audit-{replica}.log"))
+    }
+
+    /// The requests of every user whose name contains `user`, since [`Self::audit_ends`] gave `starts`, oldest first.
+    pub fn audit(&self, user: &str, starts: &[u64]) -> Result<Vec<AuditEvent>> {
         let mut events = Vec::new();
-        for replica in 0..self.ports.len() {
-            events.extend(audit::read(
-                &self.folder.path().join(format!("audit-{replica}.log")),
-                replica,
-                user,
-            )?);
+        for (replica, start) in starts.iter().enumerate() {
+            events.extend(audit::read(&self.audit_log(replica), *start, replica, user)?);
         }
         events.sort_by_key(|event| event.received);
         Ok(events)
@@ -146,6 +173,7 @@ impl ControlPlane {
         self.folder.write(&format!("egress-{replica}.json"), egress.to_string())?;
 
         let port = free_port()?;
+        let unread = if self.is_shared { UNREAD_METRICS.join(",") } else { String::new() };
         let flags = format!(
             "--etcd-servers={etcd} --bind-address=127.0.0.1 --secure-port={port}
              --advertise-address=192.0.2.1 --endpoint-reconciler-type=none --service-cluster-ip-range=10.100.0.0/16
@@ -155,7 +183,8 @@ impl ControlPlane {
              --authorization-mode=RBAC --authentication-token-webhook-config-file=authenticator.json
              --authentication-token-webhook-version=v1 --authentication-token-webhook-cache-ttl=0s
              --egress-selector-config-file=egress-{replica}.json --enable-aggregator-routing --allow-privileged
-             --audit-policy-file=audit.json --audit-log-path=audit-{replica}.log --audit-log-maxsize=4096"
+             --audit-policy-file=audit.json --audit-log-path=audit-{replica}.log --audit-log-maxsize=4096
+             --disabled-metrics={unread}"
         );
         self.spawn(&format!("kube-apiserver-{replica}"), "kube-apiserver", &flags)?;
         self.ports.push(port);
@@ -188,7 +217,8 @@ impl ControlPlane {
         let mut command = tokio::process::Command::new(std::path::absolute(tool(program)?)?);
         command.args(flags.split_whitespace()).current_dir(self.folder.path()).env_clear();
         // Collecting garbage less often trades memory for a faster start.
-        command.env("GOGC", "200").stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        command.env("GOGC", if self.is_shared { "500" } else { "200" });
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         self.processes.push((name.to_owned(), Process::spawn(&mut command)?));
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! The cluster's one address, as one scenario sees it: each connection goes to a replica picked at random.
 
 use std::net::Ipv4Addr;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Json;
@@ -15,6 +16,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::ControlPlane;
 use crate::support::faults::Faults;
+use crate::support::latency;
 use crate::support::pki::Ca;
 use crate::support::random::rng;
 use crate::support::server::{Server, serve};
@@ -36,6 +38,7 @@ struct Balancer {
     certificate: TlsAcceptor,
     rotated: watch::Sender<Option<(Ca, TlsAcceptor)>>,
     connections: watch::Sender<usize>,
+    latency: Shared<Option<Duration>>,
 }
 
 struct Pool {
@@ -77,6 +80,7 @@ impl Endpoint {
             certificate: cluster.ca.server(&["127.0.0.1"])?.acceptor()?,
             rotated: watch::Sender::default(),
             connections: watch::Sender::default(),
+            latency: Shared::default(),
         };
         let theirs = balancer.clone();
         let server = Server::tcp(move |client| theirs.clone().carry(client))?;
@@ -102,6 +106,11 @@ impl Endpoint {
         let mut pool = self.balancer.pool.lock();
         pool.members = replicas.to_vec();
         pool.interrupt(Interruption::Close, |replica| !replicas.contains(&replica));
+    }
+
+    /// Makes each round trip on new connections this much longer.
+    pub fn add_latency(&self, delay: Duration) {
+        *self.balancer.latency.lock() = Some(delay);
     }
 
     /// The open connections stay open and carry nothing more, as when a NAT forgets them. New ones work.
@@ -132,10 +141,14 @@ impl Balancer {
         let (replica, interrupted) = self.pool.lock().admit().context("no replicas")?;
         let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, self.ports[replica])).await?;
         server.set_nodelay(true)?;
+        let delay = *self.latency.lock();
         let join = async {
-            match rotated {
-                None => copy_bidirectional(&mut client, &mut server).await?,
-                Some(certificate) => {
+            match (rotated, delay) {
+                (None, Some(delay)) => {
+                    return Ok(latency::join(&mut client, &mut server, delay).await?);
+                }
+                (None, None) => copy_bidirectional(&mut client, &mut server).await?,
+                (Some(certificate), _) => {
                     let mut server =
                         self.ca.connector()?.connect(Ipv4Addr::LOCALHOST.into(), server).await?;
                     copy_bidirectional(&mut certificate.accept(&mut client).await?, &mut server)

@@ -12,7 +12,7 @@ mod workload;
 pub use audit::AuditEvent;
 pub use client::{ApiError, Kube, kubeconfig};
 pub(crate) use control_plane::free_port;
-pub use control_plane::{ControlPlane, Controllers};
+pub use control_plane::{ControlPlane, Controllers, Settings};
 pub use endpoint::Endpoint;
 pub use identity::{IdentityWebhook, Irsa};
 pub use kubelet::{CRASHING_IMAGE, MISSING_IMAGE, SERVES_ON, UNREADY_IMAGE};

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::{Mutex, mpsc};
 
+use super::cpu_limit::CpuLimit;
 use super::{Outcome, Settings};
 use crate::support::process::Process;
 use crate::support::server::{Request, Server};
@@ -22,6 +23,7 @@ pub(super) struct Instance {
     /// With the request id that each is for.
     outcomes: mpsc::UnboundedReceiver<(String, Outcome)>,
     _api: Server,
+    _limit: Option<CpuLimit>,
 }
 
 #[derive(Clone)]
@@ -48,7 +50,9 @@ impl Instance {
         )?;
         settings.log.follow(process.child.stdout.take().context("no stdout")?);
         settings.log.follow(process.child.stderr.take().context("no stderr")?);
-        Ok(Self { process, events, outcomes, _api: api })
+        let id = process.child.id().context("it ended at once")?;
+        let limit = settings.cpu_share.map(|share| CpuLimit::start(id, share)).transpose()?;
+        Ok(Self { process, events, outcomes, _api: api, _limit: limit })
     }
 
     pub fn id(&self) -> Option<u32> {

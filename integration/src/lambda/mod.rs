@@ -1,5 +1,6 @@
 //! A Lambda function: the real `bootstrap`, fed through the Runtime API.
 
+mod cpu_limit;
 mod instance;
 
 use std::collections::BTreeMap;
@@ -64,6 +65,7 @@ pub struct LambdaBuilder<'a> {
     arguments: Vec<String>,
     env: BTreeMap<String, String>,
     timeout: Duration,
+    cpu_share: Option<f64>,
 }
 
 impl<'a> LambdaBuilder<'a> {
@@ -76,6 +78,7 @@ impl<'a> LambdaBuilder<'a> {
             arguments: Vec::new(),
             env,
             timeout: Duration::from_secs(900),
+            cpu_share: None,
         }
     }
 
@@ -102,8 +105,14 @@ impl<'a> LambdaBuilder<'a> {
         self
     }
 
+    /// Holds each instance to this share of one core.
+    pub fn cpu_share(mut self, share: f64) -> Self {
+        self.cpu_share = Some(share);
+        self
+    }
+
     pub fn deploy(self) -> Result<Lambda> {
-        let Self { aws, name, program, arguments, mut env, timeout } = self;
+        let Self { aws, name, program, arguments, mut env, timeout, cpu_share } = self;
         for (variable, value) in [
             ("AWS_LAMBDA_FUNCTION_NAME", name.as_str()),
             ("AWS_LAMBDA_FUNCTION_VERSION", "$LATEST"),
@@ -115,8 +124,16 @@ impl<'a> LambdaBuilder<'a> {
         }
         let arn = aws.arn("lambda", &format!("function:{name}"));
         let program = program.map_or_else(|| built("bootstrap"), Ok)?;
-        let settings =
-            Arc::new(Settings { name, arn, program, arguments, env, timeout, log: Log::default() });
+        let settings = Arc::new(Settings {
+            name,
+            arn,
+            program,
+            arguments,
+            env,
+            timeout,
+            cpu_share,
+            log: Log::default(),
+        });
         let lambda = Lambda(Arc::new(Function {
             settings,
             idle: Shared::default(),
@@ -134,6 +151,7 @@ struct Settings {
     arguments: Vec<String>,
     env: BTreeMap<String, String>,
     timeout: Duration,
+    cpu_share: Option<f64>,
     log: Log,
 }
 

@@ -3,6 +3,7 @@
 pub mod background;
 pub mod command;
 pub mod faults;
+pub(crate) mod latency;
 pub mod log;
 pub mod pki;
 pub mod process;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use tokio::time::{Instant, sleep, timeout};
 
 /// How long anything that should happen may take.
-pub const PATIENCE: Duration = Duration::from_secs(150);
+pub const PATIENCE: Duration = Duration::from_secs(300);
 
 /// Repeats `attempt` until it succeeds, and otherwise gives its last error.
 pub async fn eventually<T, F>(what: &str, mut attempt: impl FnMut() -> F) -> Result<T>

@@ -5,6 +5,7 @@
 //! held to its policy, an access entry admits it, and invoking a function runs the real `bootstrap`.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -16,7 +17,7 @@ use serde_json::{Value, json};
 
 use super::send;
 use crate::support::command::Running;
-use crate::support::programs::python;
+use crate::support::programs::{built, python};
 use crate::support::server::{Request, Server, form, header};
 use crate::support::shared::Shared;
 use crate::{Identity, Lambda, Scenario};
@@ -34,6 +35,7 @@ struct Account {
     /// What EKS would describe, by the last part of its path.
     records: Shared<HashMap<String, Value>>,
     function: Shared<Option<Lambda>>,
+    program: Shared<PathBuf>,
 }
 
 impl Provisioning {
@@ -54,6 +56,7 @@ impl Provisioning {
             moto: address.context("moto gave no address")?,
             records: Shared::default(),
             function: Shared::default(),
+            program: Shared::new(built("bootstrap")?),
         };
         let theirs = account.clone();
         let server = Server::http(None, move |request| {
@@ -70,6 +73,11 @@ impl Provisioning {
     /// The value for `AWS_ENDPOINT_URL`.
     pub fn url(&self) -> String {
         format!("http://{}", self.server.address())
+    }
+
+    /// Has a function that is made from now on run this, instead of the `bootstrap` that cargo built.
+    pub fn set_program(&self, program: PathBuf) {
+        *self.account.program.lock() = program;
     }
 
     /// The function, from its creation to its deletion.
@@ -107,6 +115,7 @@ impl Account {
             let session = aws.credentials(text(&function["Role"])?, None);
             let builder = self.scenario.lambda().name(text(&function["FunctionName"])?);
             let builder = builder
+                .program(self.program.lock().clone(), &[])
                 .env("AWS_ACCESS_KEY_ID", session.access_key_id)
                 .env("AWS_SECRET_ACCESS_KEY", session.secret_access_key)
                 .env("AWS_SESSION_TOKEN", session.session_token);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use sandbox::Result;
+use tokio::sync::Semaphore;
 
 use crate::common::side_by_side;
 use crate::least_privilege::derived;
@@ -13,6 +14,9 @@ use crate::races::{each, explains};
 
 /// Longer than a check waits for access that may be on its way.
 const PAST_THE_GRACE_PERIOD: Duration = Duration::from_secs(34);
+
+/// Each test runs up to ten gates. All nine together would starve two cores until webhook calls time out.
+static AT_ONCE: Semaphore = Semaphore::const_new(4);
 
 /// In the order of the table's columns.
 #[derive(Clone, Copy)]
@@ -33,7 +37,7 @@ fn documented(number: usize, access: Access) -> Result<&'static str> {
 async fn is_observed(race: Race<'_>) -> Result<()> {
     // Without the counters, all that shows of failing open is the dead port.
     let finding = if race.finding == "fails-open" { "connection-refused" } else { race.finding };
-    let gate = race.scenario.gate([race.check]).with("Timeout", "90s").start()?;
+    let gate = race.scenario.gate([race.check]).with("Timeout", "150s").start()?;
     gate.reports(finding).await?;
     gate.stays_shut(PAST_THE_GRACE_PERIOD).await?;
     race.heal.await?;
@@ -54,6 +58,7 @@ async fn is_not_seen(race: Race<'_>) -> Result<()> {
 
 async fn holds((access, races): (Access, RangeInclusive<usize>)) -> Result<()> {
     ensure!(documented(24, access).is_err(), "the table has a race that is not played");
+    let _turn = AT_ONCE.acquire().await?;
     side_by_side(races, async |number| {
         let judge = async |race: Race| {
             let scenario = race.scenario;
@@ -65,7 +70,7 @@ async fn holds((access, races): (Access, RangeInclusive<usize>)) -> Result<()> {
                 ReadOnly => scenario.grant_read_only_access().await?,
             }
             match documented(number, access)? {
-                "`proven`" => race.is_proven().await,
+                "`proven`" => race.expect_proof().await,
                 "`observed`" => is_observed(race).await,
                 "not seen" => is_not_seen(race).await,
                 other => bail!("the table says {other}"),

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use sandbox::support::programs::{built, python, workspace_root};
+use sandbox::support::programs::built;
 use sandbox::tooling::{Emulator, sample_events};
 use sandbox::{Result, Scenario, WebhookFault};
 
@@ -37,31 +37,4 @@ async fn the_sample_events_succeed_as_under_sam_local() -> Result<()> {
     assert_eq!(reply["Status"], "SUCCESS", "{reply}");
     assert_eq!(reply["PhysicalResourceId"], delete["PhysicalResourceId"]);
     Ok(())
-}
-
-#[tokio::test]
-#[ignore = "needs a release build: run `make zip-test`"]
-async fn the_packaged_zip_waits_and_then_answers_cloudformation() -> Result<()> {
-    let scenario = Scenario::new("zip").await?;
-    let architecture = std::env::consts::ARCH.replace("aarch64", "arm64");
-    let zip = workspace_root().join(format!("dist/eks-gate-{architecture}.zip"));
-    let unzip = "import sys, zipfile, os; packed = zipfile.ZipFile(sys.argv[1]); \
-                 os.chmod(packed.extract('bootstrap'), packed.getinfo('bootstrap').external_attr >> 16)";
-    scenario.command(python()?).args(["-c", unzip]).arg(zip).succeed().await?;
-    let emulator =
-        Emulator::start(&scenario, &scenario.folder.path().join("bootstrap"), &[]).await?;
-
-    let operator = scenario.operator("widgets").install_broken(WebhookFault::CaMismatch).await?;
-    let properties = scenario.gate([operator.webhook_check()]).properties();
-    let event = scenario.stack.event("Create", &scenario.aws.stack_id(), "Gate", &properties);
-    let heal = async {
-        emulator.process.stdout.wait_for("ca-mismatch").await?;
-        assert!(event.replies()?.is_empty());
-        operator.heal().await
-    };
-    tokio::try_join!(emulator.invoke(&event.payload), heal)?;
-
-    let reply = event.reply().await?;
-    assert_eq!((reply.status.as_str(), reply.evidence()), ("SUCCESS", "proven"), "{}", reply.body);
-    operator.apply_on_every_replica().await
 }

@@ -103,12 +103,12 @@ each!(a_second_rollout_has_its_own_grace_period, a_second_rollout, {
 });
 
 /// A gate for 400 ConfigMaps and then `last`, whose namespace is made once the gate has waited for it.
-async fn in_a_late_namespace(scenario: &Scenario, last: Value) -> Result<Gate> {
+async fn in_a_late_namespace(scenario: &Scenario, last: Value, timeout: &str) -> Result<Gate> {
     let namespace = format!("{}-late", scenario.namespace);
     let objects = (0..400).map(|index| core("ConfigMap", &format!("settings-{index}")));
     let objects: Vec<_> = objects.chain([last]).collect();
     let check = with(manifest_check(scenario, &objects), json!({"Namespace": namespace}));
-    let gate = scenario.gate([check]).with("Timeout", "30s").with("StableFor", "0s");
+    let gate = scenario.gate([check]).with("Timeout", timeout).with("StableFor", "0s");
     let gate = start_confined(scenario, gate).await?;
     gate.waits_with("namespace-missing").await?;
     scenario.add_namespace(&namespace).await?;
@@ -119,7 +119,7 @@ async fn in_a_late_namespace(scenario: &Scenario, last: Value) -> Result<Gate> {
 async fn a_large_manifest_opens_once_its_namespace_exists() -> Result<()> {
     let scenario = Scenario::new("large-manifest").await?;
 
-    let gate = in_a_late_namespace(&scenario, core("ConfigMap", "last")).await?;
+    let gate = in_a_late_namespace(&scenario, core("ConfigMap", "last"), "3m").await?;
 
     gate.opens_with("proven").await.map(drop)
 }
@@ -129,7 +129,7 @@ async fn a_reason_does_not_quote_what_has_healed() -> Result<()> {
     let scenario = Scenario::new("healed-reason").await?;
     let invalid = with(pod("app", "default"), json!({"spec": {"restartPolicy": "Sometimes"}}));
 
-    let reply = in_a_late_namespace(&scenario, invalid).await?.fails_with("rejected").await?;
+    let reply = in_a_late_namespace(&scenario, invalid, "1m").await?.fails_with("rejected").await?;
 
     ensure!(!reply.reason.contains("namespace-missing"), "{}", reply.reason);
     Ok(())

@@ -142,7 +142,7 @@ async fn finalizer(scenario: &Scenario, judge: impl Judge) -> Result<()> {
 
 impl Race<'_> {
     /// Shut while the fault lasts, and open with proof once it is healed.
-    pub async fn is_proven(self) -> Result<()> {
+    pub async fn expect_proof(self) -> Result<()> {
         let gate = self.scenario.gate([self.check]).start()?;
         gate.waits_with(self.finding).await?;
         self.heal.await?;

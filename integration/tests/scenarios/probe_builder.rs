@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use std::ops::Range;
+
 use anyhow::ensure;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -10,6 +12,7 @@ use sandbox::{ApiError, Backend, Result, Scenario};
 use serde_json::{Map, Value, json};
 
 const SEEDS: u64 = 200;
+const SEEDS_IN_A_CRD: u64 = 25;
 
 const PATTERNS: [&str; 9] = [
     r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$",
@@ -145,11 +148,19 @@ fn object(random: &mut StdRng, depth: u32) -> Value {
 
 #[tokio::test]
 async fn the_first_object_built_for_a_random_schema_is_valid() -> Result<()> {
+    // On a busy machine, one CRD with them all takes the API server longer than it allows a request.
+    for first in (0..SEEDS).step_by(SEEDS_IN_A_CRD as usize) {
+        builds_valid_objects(first..first + SEEDS_IN_A_CRD).await?;
+    }
+    Ok(())
+}
+
+async fn builds_valid_objects(seeds: Range<u64>) -> Result<()> {
     let scenario = Scenario::new("schemas").await?;
     let group = format!("{}.example.com", scenario.namespace);
     // Each schema is an optional field of one CRD, which is far quicker than a CRD for each.
     let field = |seed| (format!("seed{seed}"), object(&mut StdRng::seed_from_u64(seed), 3));
-    let fields: Map<String, Value> = (0..SEEDS).map(field).collect();
+    let fields: Map<String, Value> = seeds.clone().map(field).collect();
     let version = json!({
         "name": "v1", "served": true, "storage": true,
         "schema": {"openAPIV3Schema": {"type": "object", "properties": fields}},
@@ -161,7 +172,7 @@ async fn the_first_object_built_for_a_random_schema_is_valid() -> Result<()> {
     });
     scenario.kube.create(&definition).await?;
     let sample = |name: &str, value: &Value| json!({"apiVersion": format!("{group}/v1"), "kind": "Sample", "metadata": {"name": "probe"}, name: value});
-    let wrong = sample("seed0", &json!("not an object"));
+    let wrong = sample(&format!("seed{}", seeds.start), &json!("not an object"));
     scenario.kube.wait_for_kind(&wrong).await?;
     let refusal = scenario.kube.dry_run(&wrong).await.expect_err("the server validates");
     assert_eq!(refusal.downcast::<ApiError>()?.code, 422);

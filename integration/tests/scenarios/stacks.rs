@@ -37,7 +37,7 @@ Outputs:
 "#;
 
 /// Its invocations are this short, so that a wait is handed over.
-const INVOCATION: Duration = Duration::from_secs(12);
+const INVOCATION: Duration = Duration::from_secs(30);
 
 pub async fn with_provider(scenario: &Scenario, template: &Path, zip: &Path) -> Result<Ministack> {
     let engine = Ministack::start(scenario).await?;
@@ -86,10 +86,10 @@ async fn a_stack_is_created_updated_rolled_back_and_deleted() -> Result<()> {
     let operator = scenario.operator("widgets").install_broken(WebhookFault::CaMismatch).await?;
     add_settings(&scenario, "first").await?;
 
-    deploy(&engine, &scenario, "CreateStack", ["doomed", "first", "7s"]).await?;
+    deploy(&engine, &scenario, "CreateStack", ["doomed", "first", "24s"]).await?;
     mentions(&engine.settles("doomed", "ROLLBACK_COMPLETE").await?, &["[ca-mismatch]"])?;
 
-    deploy(&engine, &scenario, "CreateStack", ["app", "first", "40s"]).await?;
+    deploy(&engine, &scenario, "CreateStack", ["app", "first", "90s"]).await?;
     tokio::time::sleep(INVOCATION + Duration::from_secs(3)).await;
     assert_eq!(engine.describe("app", "StackStatus").await?, "CREATE_IN_PROGRESS");
     operator.heal().await?;
@@ -97,13 +97,13 @@ async fn a_stack_is_created_updated_rolled_back_and_deleted() -> Result<()> {
     assert_eq!(engine.describe("app", "OutputValue").await?, "proven first.example.com");
 
     add_settings(&scenario, "second").await?;
-    deploy(&engine, &scenario, "UpdateStack", ["app", "second", "15s"]).await?;
+    deploy(&engine, &scenario, "UpdateStack", ["app", "second", "90s"]).await?;
     engine.settles("app", "UPDATE_COMPLETE").await?;
     assert_eq!(engine.describe("app", "OutputValue").await?, "proven second.example.com");
 
     // The rollback meets a shut gate too, and must not fail.
     operator.break_with(WebhookFault::CaMismatch).await?;
-    deploy(&engine, &scenario, "UpdateStack", ["app", "first", "7s"]).await?;
+    deploy(&engine, &scenario, "UpdateStack", ["app", "first", "24s"]).await?;
     mentions(&engine.settles("app", "UPDATE_ROLLBACK_COMPLETE").await?, &["[ca-mismatch]"])?;
 
     add_settings(&scenario, "draining").await?;

@@ -77,7 +77,7 @@ run "pod_identity_alone_reads_only_the_agent" {
   }
 
   assert {
-    condition     = toset(flatten([for rule in kubernetes_cluster_role_v1.this.rule : rule.resources if rule.resources != null])) == toset(["daemonsets", "pods"])
+    condition     = toset(flatten([for rule in kubernetes_cluster_role_v1.this.rule : rule.resources if rule.resources != null])) == toset(["daemonsets", "events", "pods"])
     error_message = "The rules are ${jsonencode(kubernetes_cluster_role_v1.this.rule)}"
   }
 }

@@ -74,7 +74,10 @@ function holdRemoval(
       deleteChecks: leftovers.map((it) => resourceSource({ where: IS_GOING, ...it, all: true, absent: true })),
       runsOnce: true,
     },
-    { stableFor: Duration.seconds(Math.min(COLLECTION_SECONDS, Math.floor(timeoutOf(survey.options) / 2))) },
+    {
+      stableFor: Duration.seconds(0),
+      deleteStableFor: Duration.seconds(Math.min(COLLECTION_SECONDS, Math.floor(timeoutOf(survey.options) / 2))),
+    },
   );
   report.waits(controller, `on removal until its ${noun} have gone`);
   for (const resource of ground.filter((it) => !graph.tryOrderInStack(gate, it))) {

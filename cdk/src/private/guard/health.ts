@@ -44,7 +44,7 @@ function sourceOf(steps: [CfnResource, ...CfnResource[]]): CheckSource {
   if (!is(first, 'chart')) {
     return { upstream: steps, bind: (gate) => healthChecks(gate, steps.flatMap(objectsOf)) };
   }
-  const chart = chartSource(first, { workloads: Workloads.ALL });
+  const chart = chartSource(first, { workloads: Workloads.EXISTING });
   return { ...chart, bind: (gate) => chart.bind(gate).map((check) => ({ ...check, hintsAfter: first })) };
 }
 

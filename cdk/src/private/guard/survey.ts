@@ -1,6 +1,6 @@
 import type { CfnResource, Stack, Stage } from 'aws-cdk-lib';
 import { Construct, type IConstruct } from 'constructs';
-import type { GuardOptions, WaitOptions } from '../../options';
+import type { GateOptions, GuardOptions } from '../../options';
 import { addressIn, isSameCluster } from '../address';
 import { isKnownFoundation } from '../catalog';
 import type { Cluster } from '../cluster';
@@ -123,7 +123,7 @@ export class Survey {
   public gateAt(
     { scope, id }: Place,
     props: Omit<GateResourceProps, 'cluster' | 'options'>,
-    options: WaitOptions = {},
+    options: GateOptions = {},
   ): GateResource {
     const existing = scope.node.tryFindChild(id)?.node.defaultChild;
     if (existing instanceof GateResource) {

@@ -144,7 +144,8 @@ impl Arguments {
     fn with_flags(&self, mut properties: Value, timeout: Option<&str>) -> Value {
         self.target.apply_to(&mut properties);
         target::set(&mut properties, "Timeout", timeout);
-        target::set(&mut properties, "StableFor", self.stable_for.as_deref());
+        let hold = if self.deleting { "DeleteStableFor" } else { "StableFor" };
+        target::set(&mut properties, hold, self.stable_for.as_deref());
         target::set(&mut properties, "RequireProof", self.require_proof.then_some("true"));
         properties
     }

@@ -1,7 +1,7 @@
 //! Races between a Pod and its AWS identity.
 
 use anyhow::Result;
-use sandbox::cluster::workload;
+use sandbox::cluster::{pod, workload};
 use sandbox::{Irsa, Scenario};
 use serde_json::{Value, json};
 
@@ -67,6 +67,7 @@ pub async fn stale_irsa(contest: &Contest<'_>) -> Result<Outcomes> {
     let annotation = r"{.metadata.annotations.eks\.amazonaws\.com/role-arn}";
     let metadata = json!({"name": ACCOUNT, "annotations": {"eks.amazonaws.com/role-arn": role}});
     let peers = Peers {
+        next: Some(pod("app", ACCOUNT)),
         wait: vec![format!("--for=jsonpath={annotation}={role} {account}")],
         chart: vec![json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})],
         poll: Some((account, annotation)),
@@ -83,6 +84,7 @@ pub async fn stale_irsa(contest: &Contest<'_>) -> Result<Outcomes> {
 fn of_agent() -> Peers {
     let name = format!("--namespace=kube-system daemonset/{AGENT}");
     Peers {
+        next: Some(pod("app", ACCOUNT)),
         wait: vec![format!("--for=jsonpath={{.status.numberAvailable}} {name}")],
         rollout: Some(name.clone()),
         chart: vec![agent()],

@@ -47,10 +47,11 @@ const RACES: [&str; 23] = [
     "The account does not exist yet",
 ];
 
+const TOOLS: usize = 7;
 const QUICK: [u8; 4] = [8, 16, 21, 22];
 
 /// The gate's, then those of the peers in the order of [`tools`].
-type Outcomes = [Outcome; 6];
+type Outcomes = [Outcome; TOOLS];
 
 pub async fn measure(bench: &Bench) -> Result<Findings> {
     let (sandbox, mut rng) = (Sandbox::start(2).await?, bench.rng());
@@ -70,7 +71,7 @@ pub async fn measure(bench: &Bench) -> Result<Findings> {
             let scenario = &sandbox.exclusive_scenario("race").await?;
             let outcomes = stage(number, &Contest { bench, scenario, broken_for, has_peers }).await;
             let outcomes = or_report(&format!("Race {number}"), outcomes);
-            race.rounds.push(outcomes.unwrap_or([Outcome::Failed; 6]));
+            race.rounds.push(outcomes.unwrap_or([Outcome::Failed; TOOLS]));
         }
         eprintln!("{}", race.row().join(" | "));
         races.push(race);
@@ -97,7 +98,7 @@ async fn stage(number: u8, contest: &Contest<'_>) -> Result<Outcomes> {
     }
 }
 
-async fn tools(scenario: &Scenario) -> Result<[String; 6]> {
+async fn tools(scenario: &Scenario) -> Result<[String; TOOLS]> {
     let helm = async |name| {
         let version = scenario.command(tool(name)?).args(["version", "--template={{.Version}}"]);
         let version = version.succeed().await?.stdout;
@@ -108,6 +109,7 @@ async fn tools(scenario: &Scenario) -> Result<[String; 6]> {
     };
     Ok([
         "eks-gate".into(),
+        "Dry-run loop".into(),
         "kubectl wait".into(),
         "kubectl rollout status".into(),
         helm("helm3").await?,
@@ -149,9 +151,10 @@ impl Contest<'_> {
             heal().await?;
             update_pod().await.map(|()| began)
         };
-        let (healed, gate, wait, rollout, helm3, helm4, poll) = tokio::try_join!(
+        let (healed, gate, dry_run, wait, rollout, helm3, helm4, poll) = tokio::try_join!(
             heal,
             async { Ok(or_report("The gate", opened(&gate).await)) },
+            finished(peers.dry_run_loop(scenario)?),
             finished(peers.kubectl_wait(scenario)?),
             finished(peers.rollout_status(scenario)?),
             finished(helm3),
@@ -162,8 +165,9 @@ impl Contest<'_> {
             Some(lag) => Outcome::Waited(lag.as_secs_f64()),
             None => Outcome::Early,
         };
-        let [wait, rollout, helm3, helm4, poll] =
-            [wait, rollout, helm3, helm4, poll].map(|it| it.map_or(Outcome::Absent, outcome));
-        Ok([gate.map_or(Outcome::Failed, outcome), wait, rollout, helm3, helm4, poll])
+        let [dry_run, wait, rollout, helm3, helm4, poll] =
+            [dry_run, wait, rollout, helm3, helm4, poll]
+                .map(|it| it.map_or(Outcome::Absent, outcome));
+        Ok([gate.map_or(Outcome::Failed, outcome), dry_run, wait, rollout, helm3, helm4, poll])
     }
 }

@@ -1,6 +1,7 @@
 //! Races with an object that is late to come, to work or to go.
 
 use anyhow::{Result, ensure};
+use sandbox::cluster::pod;
 use sandbox::{WebhookFault, eventually};
 use serde_json::json;
 
@@ -14,7 +15,11 @@ pub async fn late_crd(contest: &Contest<'_>) -> Result<Outcomes> {
     crd["metadata"]["name"] = name.as_str().into();
     crd["spec"]["names"] = json!({"kind": "Gadget", "plural": "gadgets"});
 
+    let mut gadget = operator.sample();
+    gadget["kind"] = "Gadget".into();
+
     let peers = Peers {
+        next: Some(gadget),
         wait: ["create", "condition=Established"].map(|it| format!("--for={it} crd/{name}")).into(),
         chart: vec![operator.deployment(), operator.service()],
         poll: Some((format!("crd/{name}"), "{.status.acceptedNames.kind}")),
@@ -39,6 +44,8 @@ pub async fn aggregated_api(contest: &Contest<'_>) -> Result<Outcomes> {
 
     let name = format!("apiservice/v1.metrics.{}", operator.group());
     let peers = Peers {
+        // The next step reads from this API, so there is nothing to apply.
+        next: None,
         wait: vec![format!("--for=condition=Available {name}")],
         chart: vec![operator.deployment(), operator.service(), operator.api_service()],
         poll: Some((name, r#"{.status.conditions[?(@.status=="True")].type}"#)),
@@ -78,6 +85,7 @@ pub async fn late_account(contest: &Contest<'_>) -> Result<Outcomes> {
     let check =
         json!({"Type": "ServiceAccount", "Namespace": scenario.namespace, "Name": "deployer"});
     let peers = Peers {
+        next: Some(pod("app", "deployer")),
         wait: vec!["--for=create serviceaccount/deployer".into()],
         poll: Some(("serviceaccount/deployer".into(), "{.metadata.name}")),
         ..Peers::default()

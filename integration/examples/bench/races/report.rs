@@ -1,6 +1,6 @@
 //! The races' table, figures and lanes.
 
-use super::Outcomes;
+use super::{Outcomes, TOOLS};
 use crate::results::{Figure, Findings, Lane, NO_RESULT, Outcome, median};
 
 pub struct Race {
@@ -22,7 +22,7 @@ impl Race {
     }
 }
 
-pub fn findings(tools: [String; 6], races: &[Race]) -> Findings {
+pub fn findings(tools: [String; TOOLS], races: &[Race]) -> Findings {
     let lane = |(index, tool)| {
         let of = |race: &Race| if index == 0 { race.gate(median) } else { race.rounds[0][index] };
         Lane { tool, outcomes: races.iter().map(|race| (race.number, of(race))).collect() }

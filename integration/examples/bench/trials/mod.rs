@@ -1,5 +1,6 @@
 //! Does the gate ever open while one API server would still fail the next step?
 
+mod dry_run_loop;
 mod plan;
 mod stage;
 
@@ -54,6 +55,19 @@ pub async fn measure(bench: &Bench) -> Result<Findings> {
         // A trial that did not finish might have opened early.
         let early = (finished == trials || early > 0).then_some(early as f64);
         findings.figures.push(Figure::at_most(&measure, early, 0.0, "", 0));
+    }
+    for lag in [1, 3].map(Duration::from_secs) {
+        let trials = KINDS.len().max(most / 10);
+        let early = dry_run_loop::count_early(&sandbox, trials, lag).await?.to_string();
+        let name =
+            format!("for comparison, the dry-run loop while one API server lags for {lag:?}");
+        findings.table.push(vec![
+            name,
+            trials.to_string(),
+            trials.to_string(),
+            "n/a".into(),
+            early,
+        ]);
     }
     Ok(findings)
 }

@@ -1,9 +1,8 @@
 //! What `guard` infers, on the apps of cdk/test/apps.ts and on EKS Blueprints.
 
+use sandbox::cdk::{Controller, Deployment, HOSTNAME};
 use sandbox::{Answer, Result};
 
-use super::controllers::{Controller, HOSTNAME};
-use super::deployment::Deployment;
 use super::{assert_proven, delete, injected, scenario};
 
 const DATABASES: &str = "community-operator";
@@ -20,7 +19,7 @@ fn holds(stack: &Deployment) -> Vec<&'static str> {
 
 #[tokio::test]
 async fn an_add_on_waits_for_the_controller_and_not_for_a_later_stacks_crd() -> Result<()> {
-    let scenario = scenario().await?;
+    let scenario = scenario(1).await?;
     let mut stack = Deployment::new(&scenario).await?;
     let cause = failure(&mut stack, "add-on.none").await?;
     assert!(cause.contains("Create of Metrics") && cause.contains("no endpoints"), "{cause}");
@@ -32,7 +31,7 @@ async fn an_add_on_waits_for_the_controller_and_not_for_a_later_stacks_crd() -> 
 
 #[tokio::test]
 async fn a_kind_with_an_odd_plural_is_proven_and_its_manifests_share_a_gate() -> Result<()> {
-    let scenario = scenario().await?;
+    let scenario = scenario(1).await?;
     let mut stack = Deployment::new(&scenario).await?;
     let cause = failure(&mut stack, "databases.none").await?;
     assert!(cause.contains("no endpoints"), "{cause}");
@@ -47,7 +46,7 @@ async fn a_kind_with_an_odd_plural_is_proven_and_its_manifests_share_a_gate() ->
 
 #[tokio::test]
 async fn a_newer_policy_fails_only_the_deployment_that_touches_an_old_manifest() -> Result<()> {
-    let scenario = scenario().await?;
+    let scenario = scenario(1).await?;
     let mut stack = Deployment::new(&scenario).await?;
     stack.deploy("databases.edges").await??;
     stack.deploy("databases.none").await??;
@@ -66,7 +65,7 @@ async fn a_newer_policy_fails_only_the_deployment_that_touches_an_old_manifest()
 
 #[tokio::test]
 async fn a_chart_of_configuration_alone_is_not_given_the_grace_period() -> Result<()> {
-    let scenario = scenario().await?;
+    let scenario = scenario(1).await?;
     let mut stack = Deployment::new(&scenario).await?;
     stack.deploy("settings.guard").await??;
     let [run] = &stack.world.runs[..] else { panic!("{:#?}", stack.world.runs) };
@@ -77,7 +76,7 @@ async fn a_chart_of_configuration_alone_is_not_given_the_grace_period() -> Resul
 
 #[tokio::test]
 async fn a_deployment_waits_for_an_association_that_nothing_orders_it_with() -> Result<()> {
-    let scenario = scenario().await?;
+    let scenario = scenario(2).await?;
     let mut stack = Deployment::new(&scenario).await?;
     stack.deploy("worker.none").await??;
     assert_eq!(injected(&stack), [false, false]);
@@ -91,7 +90,7 @@ async fn a_deployment_waits_for_an_association_that_nothing_orders_it_with() -> 
 
 #[tokio::test]
 async fn a_chart_that_makes_its_accounts_namespace_is_not_deadlocked() -> Result<()> {
-    let scenario = scenario().await?;
+    let scenario = scenario(1).await?;
     let mut stack = Deployment::new(&scenario).await?;
     stack.deploy("tenant.guard").await??;
     let evidence: Vec<_> = stack.world.runs.iter().map(|run| run.reply.evidence()).collect();
@@ -101,7 +100,7 @@ async fn a_chart_that_makes_its_accounts_namespace_is_not_deadlocked() -> Result
 
 #[tokio::test]
 async fn controllers_go_only_after_their_load_balancers_and_nodes() -> Result<()> {
-    let scenario = scenario().await?;
+    let scenario = scenario(1).await?;
     let mut stack = Deployment::new(&scenario).await?;
     stack.deploy("shop.guard").await??;
     let address = stack.world.attributes.iter().find(|(id, _)| id.starts_with("Address"));
@@ -119,7 +118,7 @@ async fn controllers_go_only_after_their_load_balancers_and_nodes() -> Result<()
 
 #[tokio::test]
 async fn removing_only_the_drain_gates_waits_for_nothing_that_stays() -> Result<()> {
-    let scenario = scenario().await?;
+    let scenario = scenario(1).await?;
     let mut stack = Deployment::new(&scenario).await?;
     stack.deploy("shop.guard").await??;
     stack.deploy("shop.undrained").await??;
@@ -134,7 +133,7 @@ async fn removing_only_the_drain_gates_waits_for_nothing_that_stays() -> Result<
 
 #[tokio::test]
 async fn health_waits_for_a_later_step_and_fails_a_workload_that_never_comes_up() -> Result<()> {
-    let scenario = scenario().await?;
+    let scenario = scenario(1).await?;
     let mut stack = Deployment::new(&scenario).await?;
     stack.deploy("health.guard").await??;
     assert_eq!(stack.world.runs.len(), 2, "{:#?}", stack.world.runs);
@@ -146,7 +145,7 @@ async fn health_waits_for_a_later_step_and_fails_a_workload_that_never_comes_up(
 
 #[tokio::test]
 async fn blueprints_add_ons_are_guarded_from_first_deploy_to_destroy() -> Result<()> {
-    let scenario = scenario().await?;
+    let scenario = scenario(2).await?;
     let mut stack = Deployment::new(&scenario).await?;
     stack.deploy("blueprints.aws-eks.guard").await??;
     assert_eq!(holds(&stack), ["no-endpoints"], "{:#?}", stack.world.runs);
@@ -168,7 +167,7 @@ async fn blueprints_add_ons_are_guarded_from_first_deploy_to_destroy() -> Result
 
 #[tokio::test]
 async fn a_released_stack_updates_in_place_and_keeps_aws_auth_to_the_end() -> Result<()> {
-    let scenario = scenario().await?;
+    let scenario = scenario(1).await?;
     let mut stack = Deployment::new(&scenario).await?;
     stack.deploy("released/external-secrets.aws-eks.edges").await??;
     stack.deploy("external-secrets.aws-eks.edges").await??;

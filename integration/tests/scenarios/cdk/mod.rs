@@ -1,27 +1,17 @@
-//! The CDK examples' own templates, executed: their manifests go to the real API server, and their
-//! gates to the real function, which has only the IAM and RBAC that the template gives it.
+//! The CDK examples' own templates, executed.
 //!
 //! The examples use fixed names, so each test has a cluster of its own.
 
-mod charts;
-mod controllers;
-mod deployment;
-mod gates;
 mod guard;
-mod operators;
-mod request;
-mod resources;
-mod template;
 
+use sandbox::cdk::Deployment;
 use sandbox::cluster::{pod, pod_env};
 use sandbox::{Result, Sandbox, Scenario, eventually};
 
-use self::deployment::Deployment;
-
 const POD_IDENTITY: &str = "AWS_CONTAINER_CREDENTIALS_FULL_URI";
 
-async fn scenario() -> Result<Scenario> {
-    Sandbox::start(2).await?.exclusive_scenario("cdk").await
+async fn scenario(api_servers: usize) -> Result<Scenario> {
+    Sandbox::start(api_servers).await?.exclusive_scenario("cdk").await
 }
 
 fn injected(stack: &Deployment) -> Vec<bool> {
@@ -50,7 +40,7 @@ async fn delete(stack: &mut Deployment<'_>, scenario: &Scenario, gates: usize) -
 
 #[tokio::test]
 async fn a_plain_gate_carries_external_secrets_from_first_deploy_to_delete() -> Result<()> {
-    let scenario = scenario().await?;
+    let scenario = scenario(2).await?;
     let mut stack = Deployment::new(&scenario).await?;
 
     let failure =
@@ -89,7 +79,7 @@ async fn a_plain_gate_carries_external_secrets_from_first_deploy_to_delete() -> 
 #[tokio::test]
 async fn edges_and_guard_order_external_secrets_around_an_application_that_is_not_ready()
 -> Result<()> {
-    let scenario = scenario().await?;
+    let scenario = scenario(1).await?;
     for (template, gates) in [("aws-eks-v2.edges", 3), ("aws-eks-v2.guard", 3)] {
         let mut stack = Deployment::new(&scenario).await?;
         stack.deploy(&format!("external-secrets.{template}")).await??;
@@ -112,7 +102,7 @@ async fn edges_and_guard_order_external_secrets_around_an_application_that_is_no
 
 #[tokio::test]
 async fn external_dns_starts_with_its_role_only_behind_a_gate() -> Result<()> {
-    let scenario = scenario().await?;
+    let scenario = scenario(2).await?;
     let mut stack = Deployment::new(&scenario).await?;
 
     stack.deploy("external-dns.aws-eks.none").await??;

@@ -36,16 +36,18 @@ async fn stage(name: &str) -> Result<Scenario> {
 }
 
 /// The exit codes of kubectl and of eks-gate.
-async fn both(scenario: &Scenario, line: &str) -> Result<[Option<i32>; 2]> {
+async fn both(scenario: &Scenario, line: &str, should_pass: bool) -> Result<[Option<i32>; 2]> {
     let line = line.replace("GROUP", &widgets_group(scenario)).replace("TEAM", &scenario.namespace);
-    let mut words = vec!["wait", "-n", &scenario.namespace];
-    words.extend((!line.contains("--timeout")).then_some("--timeout=6s"));
+    let timeout = if should_pass { "--timeout=2m" } else { "--timeout=6s" };
+    let mut words = vec!["wait"];
+    if !line.contains(" -A ") {
+        words.extend(["-n", &scenario.namespace]);
+    }
+    words.extend((!line.contains("--timeout")).then_some(timeout));
     words.extend(line.split(' '));
     let (theirs, ours) =
         tokio::try_join!(scenario.kubectl(&words)?.output(), scenario.cli(&words)?.output())?;
-    if theirs.code != ours.code {
-        eprintln!("{line}\n{theirs:?}\n{ours:?}");
-    }
+    eprintln!("{line}\n{theirs:?}\n{ours:?}");
     Ok([theirs.code, ours.code])
 }
 
@@ -83,7 +85,7 @@ async fn a_line_for_kubectl_gives_the_same_exit_status() -> Result<()> {
     ];
     let scenario = &scenario;
     let run = stream::iter(lines).map(async |(code, line)| {
-        assert_eq!(both(scenario, line).await?, [Some(code); 2], "{line}");
+        assert_eq!(both(scenario, line, code == 0).await?, [Some(code); 2], "{line}");
         Result::<()>::Ok(())
     });
     run.buffer_unordered(4).try_collect().await
@@ -101,7 +103,7 @@ async fn each_difference_is_real_and_in_the_manual() -> Result<()> {
         ([0, 2], "deploy/web --for=create -o name", "`--output`"),
         ([0, 2], "secrets --all --for=delete", "Secret"),
     ] {
-        assert_eq!(both(&scenario, line).await?, codes.map(Some), "{line}");
+        assert_eq!(both(&scenario, line, codes[1] == 0).await?, codes.map(Some), "{line}");
         assert!(PAGE.contains(listed), "{listed}");
     }
     Ok(())

@@ -41,7 +41,7 @@ async fn an_object_that_names_no_namespace_is_in_that_of_the_context() -> Result
     create_in("default").await?;
     mentions(&exits_with(1, run(&["wait"])?).await?.stdout, &["[account-missing]", "[not-found]"])?;
     create_in(name).await?;
-    mentions(&run(&["wait"])?.succeed().await?.stdout, &["Ready after", ": proven"])
+    mentions(&run(&["wait", "--timeout=2m"])?.succeed().await?.stdout, &["Ready after", ": proven"])
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sandbox::support::programs::{built, tool};
-use sandbox::{Command, Result, Scenario};
+use sandbox::{Command, Result, Scenario, eventually};
 
 use super::{exits_with, wait_for_account};
 use crate::common::{LATE, arrive, mentions};
@@ -57,18 +57,17 @@ async fn many_checks_fit_a_narrow_screen_with_their_findings_whole() -> Result<(
         serde_json::json!({"Checks": Vec::from_iter((0..500).map(check))}).to_string(),
     )?;
     let line = r#"stty cols 60 rows 24; echo "pid $$."; exec "$GATE" wait -f gate.json"#;
-    let script = scenario.command(tool("script")?).args([
-        "--quiet",
-        "--return",
-        "--command",
-        line,
-        "/dev/null",
-    ]);
+    let script = scenario.command(tool("script")?);
+    let script = script.args(["--quiet", "--return", "--flush", "--command", line, "screen"]);
     let wait = script.env("GATE", built("eks-gate")?).env("TERM", "xterm").start()?;
 
-    wait.stdout.wait_for("more; --output json").await?;
-    let screen = wait.stdout.text();
-    let id = screen.split(['.', ' ']).nth(1).unwrap();
+    // The live summary ends no line, so it is read from the recording.
+    let screen = eventually("the summary", || async {
+        let screen = std::fs::read_to_string(scenario.folder.path().join("screen"))?;
+        mentions(&screen, &["more; --output json"]).map(|()| screen)
+    })
+    .await?;
+    let id = screen.rsplit("pid ").next().and_then(|it| it.split('.').next()).unwrap();
     let threads = std::fs::read_dir(format!("/proc/{id}/task"))?.count();
     scenario.command("sh").args(["-c", r#"kill -INT "$0""#, id]).succeed().await?;
 

@@ -41,7 +41,7 @@ async fn are_held(races: std::ops::RangeInclusive<usize>) -> Result<()> {
         };
         let judge = async |race: Race| {
             grant(race.scenario, rbac).await?;
-            race.is_proven().await
+            race.expect_proof().await
         };
         play(number, judge).await
     })

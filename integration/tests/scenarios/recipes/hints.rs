@@ -1,7 +1,8 @@
 //! `ProbeHints` and `Applied`
 
+use sandbox::cluster::workload;
 use sandbox::support::programs::built;
-use sandbox::{Result, Scenario, WebhookFault};
+use sandbox::{Result, Rollout, Scenario, WebhookFault};
 use serde_json::json;
 
 use super::{recipe, start};
@@ -30,6 +31,20 @@ async fn applied_does_not_excuse_a_missing_workload_that_is_demanded() -> Result
     let _operator = scenario.operator("widgets").install().await?;
 
     gate.opens_with("proven").await.map(drop)
+}
+
+#[tokio::test]
+async fn existing_workloads_are_waited_for_and_there_need_be_none() -> Result<()> {
+    let scenario = Scenario::new("applied-existing").await?;
+    let check = json!({"Type": "Operator", "Namespace": scenario.namespace, "Applied": true, "Workloads": "Existing"});
+    start(&scenario, scenario.gate([check.clone()])).await?.opens_with("observed").await?;
+
+    let web = scenario.kube.apply(&workload("Deployment", "web")).await?;
+    scenario.kube.set_rollout(&web, Rollout::Unavailable).await?;
+    let gate = scenario.gate([check]).start()?;
+    held_by(&gate, "rollout-unfinished").await?;
+    scenario.kube.set_rollout(&web, Rollout::Finished).await?;
+    gate.opens_with("observed").await.map(drop)
 }
 
 #[tokio::test]

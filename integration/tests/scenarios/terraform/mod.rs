@@ -3,7 +3,7 @@
 pub mod cli;
 mod function;
 mod modules;
-mod quick_start;
+pub mod quick_start;
 mod token_secret;
 mod wait;
 
@@ -25,15 +25,31 @@ impl<'a> Root<'a> {
     async fn new(scenario: &'a Scenario, path: &str) -> Result<Self> {
         let copy = scenario.command("cp").arg("-R").arg(workspace_root().join("terraform"));
         copy.arg(".").succeed().await?;
-        // With no other source of providers, Terraform asks no registry.
-        let mirror = json!(workspace_root().join(".tools/terraform-providers"));
-        let settings =
-            format!("provider_installation {{\n filesystem_mirror {{ path = {mirror} }}\n}}");
-        scenario.folder.write(".terraformrc", settings)?;
-
         let folder = scenario.folder.path().join("terraform").join(path);
         std::fs::create_dir_all(&folder)?;
-        Ok(Self { scenario, folder, aws_url: scenario.aws.url() })
+        let root = Self { scenario, folder, aws_url: scenario.aws.url() };
+        root.use_providers(["aws/6.46.0", "helm/3.1.2", "kubernetes/3.1.0"])?;
+        Ok(root)
+    }
+
+    /// As overrides, because Terraform otherwise hashes a gigabyte of provider at every start of one.
+    fn use_providers(&self, providers: [&str; 3]) -> Result<()> {
+        let mirror = workspace_root().join(".tools/terraform-providers");
+        let mut overrides = String::new();
+        for provider in providers {
+            let mut platforms =
+                std::fs::read_dir(mirror.join("registry.terraform.io/hashicorp").join(provider))?;
+            let (name, folder) =
+                (provider.split('/').next().unwrap(), platforms.next().unwrap()?.path());
+            overrides += &format!("\"hashicorp/{name}\" = {folder:?}\n");
+        }
+        // With no other source of providers, Terraform asks no registry.
+        let methods =
+            format!("dev_overrides {{\n{overrides}}}\nfilesystem_mirror {{ path = {mirror:?} }}");
+        self.scenario
+            .folder
+            .write(".terraformrc", format!("provider_installation {{\n{methods}\n}}"))
+            .map(drop)
     }
 
     /// A root with this main.tf, in which `REPOSITORY` is a Git repository that holds terraform/.
@@ -82,8 +98,9 @@ impl<'a> Root<'a> {
             .args(arguments))
     }
 
+    /// Overridden providers need no installing, so only the modules are fetched.
     async fn init(&self) -> Result<()> {
-        self.terraform(&["init"])?.succeed().await.map(drop)
+        self.terraform(&["get"])?.succeed().await.map(drop)
     }
 
     fn apply(&self) -> Result<Command> {

@@ -1,5 +1,6 @@
 //! Both modules together: with the older providers, and from the state of the last release.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sandbox::tooling::Provisioning;
@@ -61,6 +62,26 @@ async fn root<'a>(scenario: &'a Scenario, aws: &Provisioning) -> Result<Root<'a>
     Ok(root)
 }
 
+/// The first example of docs/terraform.md, with these modules and this zip, whose `bootstrap` is `program`.
+pub async fn proves(
+    scenario: &Arc<Scenario>,
+    modules: &Path,
+    zip: &Path,
+    program: PathBuf,
+) -> Result<()> {
+    let aws = Provisioning::start(scenario).await?;
+    aws.set_program(program);
+    let operator = scenario.operator("widgets").install().await?;
+    let root = root(scenario, &aws).await?;
+    root.set_variables(json!({"name": scenario.namespace, "zip": zip}))?;
+    root.edit(r#""../"#, &format!(r#""{}/"#, modules.display()))?;
+    root.edit("  filename ", "  cluster_admin = true\n  filename ")?;
+    root.init().await?;
+    root.apply()?.succeed().await?;
+    assert_eq!(root.output("evidence")?, "proven");
+    operator.apply_on_every_replica().await
+}
+
 #[tokio::test]
 async fn with_older_providers_the_default_warns_and_cluster_admin_proves() -> Result<()> {
     let scenario = Arc::new(Scenario::new("tf-older").await?);
@@ -72,12 +93,14 @@ async fn with_older_providers_the_default_warns_and_cluster_admin_proves() -> Re
         "{ kubernetes = { config_path = var.kubeconfig } }",
         "{\n kubernetes { config_path = var.kubeconfig }\n}",
     )?;
-    root.init().await?;
+    root.use_providers(["aws/5.100.0", "helm/2.17.0", "kubernetes/2.38.0"])?;
+    // This is what holds the versions against the modules' constraints.
+    root.terraform(&["init"])?.succeed().await?;
 
     let warned =
         root.apply()?.succeed().await?.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
     assert!(
-        warned.contains("Warning") && warned.contains("add `cluster_admin = true`"),
+        warned.contains("Warning: Check block") && warned.contains("add `cluster_admin = true`"),
         "{warned}"
     );
     assert_eq!(root.output("evidence")?, "observed");

@@ -1,11 +1,10 @@
 //! What each type of resource does to the sandbox. The rest, such as subnets, only get a name.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use sandbox::cluster::{pod, workload};
-use sandbox::{Agent, Identity, Lambda, Rollout, Scenario};
 use serde_json::{Value, json};
 
 use super::charts::Charts;
@@ -13,6 +12,8 @@ use super::controllers::{Controller, release};
 use super::gates::Run;
 use super::request::Request;
 use super::template::is_literal;
+use crate::cluster::{pod, workload};
+use crate::{Agent, Identity, Lambda, Rollout, Scenario};
 
 pub const GATE: &str = "Custom::EksGate";
 
@@ -26,8 +27,10 @@ pub struct World<'a> {
     pub pods: Vec<Value>,
     /// The kinds of the objects that a controller still had in AWS when it, or its nodes, went.
     pub abandoned: Vec<&'static str>,
+    /// The function's program, if it is not the one that cargo built.
+    pub program: Option<PathBuf>,
     pub(super) scenario: &'a Scenario,
-    pub(super) attributes: BTreeMap<String, Value>,
+    pub attributes: BTreeMap<String, Value>,
     /// By the policy's logical id: its role and its statements.
     policies: BTreeMap<String, (String, Vec<Value>)>,
     pub(super) functions: BTreeMap<String, Lambda>,
@@ -54,6 +57,7 @@ impl<'a> World<'a> {
             never_settles: false,
             pods: Vec::new(),
             abandoned: Vec::new(),
+            program: None,
             has_lost_nodes: false,
             scenario,
             attributes: attributes.map(|(id, value)| (id.into(), json!({"Ref": value}))).into(),
@@ -85,6 +89,7 @@ impl<'a> World<'a> {
         match request.resource_type {
             "AWS::EKS::Cluster" | "Custom::AWSCDK-EKS-Cluster" => {
                 aws.set_cluster_exists(!request.is_delete());
+                self.has_lost_nodes &= request.kind != "Create";
                 attributes = json!({"Ref": aws.cluster_name(), "Arn": aws.cluster_arn()});
             }
             "AWS::IAM::Role" => {
@@ -193,11 +198,14 @@ impl<'a> World<'a> {
         if !request.is_delete() {
             let session = self.scenario.aws.credentials(request.text("Role"), None);
             let timeout = request.properties["Timeout"].as_u64().context("no Timeout")?;
-            let function = (self.scenario.lambda().name(request.id))
+            let mut function = (self.scenario.lambda().name(request.id))
                 .timeout(Duration::from_secs(timeout))
                 .env("AWS_ACCESS_KEY_ID", session.access_key_id)
                 .env("AWS_SECRET_ACCESS_KEY", session.secret_access_key)
                 .env("AWS_SESSION_TOKEN", session.session_token);
+            if let Some(program) = &self.program {
+                function = function.program(program, &[]);
+            }
             self.functions.insert(arn.clone(), function.deploy()?);
         }
         Ok(json!({"Ref": request.id, "Arn": arn}))
@@ -219,6 +227,9 @@ impl<'a> World<'a> {
             self.unheard.clear();
         } else {
             aws.associate(namespace, account, request.text("RoleArn"));
+            if self.charts.work_at_once {
+                return identity_webhook.learn(namespace, account);
+            }
             identity_webhook.replica(0).learn(namespace, account);
             self.unheard.push((namespace.to_owned(), account.to_owned()));
         }

@@ -1,14 +1,16 @@
 //! CloudFormation's part: creates, updates, rolls back and deletes a stack, one resource at a time.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use sandbox::Scenario;
 use serde_json::Value;
 
+use super::gates::Run;
 use super::request::Request;
 use super::resources::{GATE, World};
 use super::template::{Template, evaluate};
+use crate::Scenario;
 
 pub struct Deployment<'a> {
     pub world: World<'a>,
@@ -47,6 +49,19 @@ impl<'a> Deployment<'a> {
         self.world.begin("DELETE_IN_PROGRESS");
         let template = std::mem::take(&mut self.template);
         self.remove(&template, &Template::default()).await
+    }
+
+    /// Of the last operation's gates, the chain that took longest. CloudFormation runs the others beside it.
+    pub fn longest_path(&self) -> Result<Vec<&Run>> {
+        let length = |path: &&Vec<&Run>| path.iter().map(|run| run.took).sum::<Duration>();
+        let mut paths = BTreeMap::<String, Vec<&Run>>::new();
+        for id in self.template.order(|_| false)? {
+            let before = self.template.needs(&id).map(|need| &paths[need]).max_by_key(length);
+            let mut path = before.cloned().unwrap_or_default();
+            path.extend(self.world.runs.iter().find(|run| run.id == id));
+            paths.insert(id, path);
+        }
+        Ok(paths.values().max_by_key(length).cloned().unwrap_or_default())
     }
 
     async fn apply(&mut self, template: &Template) -> Result<()> {

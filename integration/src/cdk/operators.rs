@@ -1,7 +1,8 @@
 //! What the charts of some operators install, cut down to what a gate looks at.
 
-use sandbox::cluster::workload;
 use serde_json::{Value, json};
+
+use crate::cluster::workload;
 
 pub const LOAD_BALANCER_CONTROLLER: &str = "aws-load-balancer-controller";
 pub const PORT: u16 = 9443;

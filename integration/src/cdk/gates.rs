@@ -1,13 +1,15 @@
 //! Runs a gate, and moves the cluster on behind it.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, bail};
-use sandbox::{Gate, Reply};
 use serde_json::Value;
 
 use super::controllers::{Controller, release};
 use super::request::Request;
 use super::resources::World;
 use super::template::is_literal;
+use crate::{Gate, Reply};
 
 /// One event that a gate answered.
 #[derive(Debug)]
@@ -16,6 +18,8 @@ pub struct Run {
     pub kind: String,
     /// The finding with which it held the stack back, until the runner let the cluster settle.
     pub held_for: Option<&'static str>,
+    pub properties: Value,
+    pub took: Duration,
     pub reply: Reply,
 }
 
@@ -42,7 +46,8 @@ impl World<'_> {
         attributes["Ref"] = reply.physical_id.as_str().into();
         self.attributes.insert(request.id.to_owned(), attributes);
         let (id, kind) = (request.id.to_owned(), request.kind.to_owned());
-        self.runs.push(Run { id, kind, held_for, reply: reply.clone() });
+        let (properties, took) = (request.properties.clone(), reply.received - gate.started);
+        self.runs.push(Run { id, kind, held_for, properties, took, reply: reply.clone() });
         if reply.status != "SUCCESS" {
             bail!("{}", reply.reason);
         }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use sandbox::support::programs::workspace_root;
 use serde_json::Value;
+
+use crate::support::programs::workspace_root;
 
 #[derive(Clone, Default)]
 pub struct Template {
@@ -37,19 +38,23 @@ impl Template {
         Ok(order)
     }
 
+    /// What a resource waits for directly.
+    pub fn needs(&self, id: &str) -> impl Iterator<Item = &str> {
+        let resource = &self.resources[id];
+        let declared = resource["DependsOn"].as_array().into_iter().flatten();
+        let used =
+            references(&resource["Properties"]).filter(|id| self.resources.contains_key(*id));
+        declared.filter_map(Value::as_str).chain(used)
+    }
+
     fn visit(&self, id: &str, path: &mut Vec<String>, order: &mut Vec<String>) -> Result<()> {
         if order.iter().any(|done| done == id) {
             return Ok(());
         }
         ensure!(!path.iter().any(|open| open == id), "circular dependency: {path:?}");
-        let resource = self.resources.get(id).with_context(|| format!("{id} is not defined"))?;
-        let declared = resource["DependsOn"].as_array().into_iter().flatten();
-        let mut needs: Vec<_> = declared.filter_map(Value::as_str).collect();
-        needs.extend(
-            references(&resource["Properties"]).filter(|id| self.resources.contains_key(*id)),
-        );
+        ensure!(self.resources.contains_key(id), "{id} is not defined");
         path.push(id.to_owned());
-        for need in needs {
+        for need in self.needs(id) {
             self.visit(need, path, order)?;
         }
         path.pop();

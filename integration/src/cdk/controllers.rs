@@ -2,10 +2,10 @@
 //! the stack is held up for it, so no test depends on who is faster.
 
 use anyhow::Result;
-use sandbox::Kube;
 use serde_json::{Value, json};
 
 use super::operators::LOAD_BALANCER_CONTROLLER;
+use crate::Kube;
 
 pub const HOSTNAME: &str = "k8s-shop.elb.example.com";
 const POOLS: &str = "/apis/karpenter.sh/v1/nodepools";

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::try_join_all;
-use sandbox::cluster::{pod, workload};
-use sandbox::{Answer, Backend, Readiness, Rollout, Scenario, WebhookFault, eventually};
 use serde_json::{Value, json};
 
 use super::operators::{Operator, PORT, owned_by};
 use super::request::Request;
+use crate::cluster::{pod, workload};
+use crate::{Answer, Backend, Readiness, Rollout, Scenario, WebhookFault, eventually};
 
 struct Installed {
     operator: Operator,
@@ -18,13 +18,15 @@ struct Installed {
 }
 
 pub struct Charts<'a> {
+    /// Stages no race: charts and associations work as soon as they are made.
+    pub work_at_once: bool,
     scenario: &'a Scenario,
     installed: BTreeMap<String, Installed>,
 }
 
 impl<'a> Charts<'a> {
     pub fn new(scenario: &'a Scenario) -> Self {
-        Self { scenario, installed: BTreeMap::new() }
+        Self { work_at_once: false, scenario, installed: BTreeMap::new() }
     }
 
     pub fn has(&self, chart: &str) -> bool {
@@ -109,7 +111,8 @@ impl<'a> Charts<'a> {
 
     async fn install(&mut self, operator: Operator, request: &Request<'_>) -> Result<()> {
         let (scenario, chart) = (self.scenario, request.text("Chart"));
-        let (kube, waits) = (&scenario.kube, request.properties["Wait"] == true);
+        let (kube, waits) =
+            (&scenario.kube, self.work_at_once || request.properties["Wait"] == true);
         for object in operator.objects() {
             kube.apply(&object).await?;
         }
