@@ -86,7 +86,10 @@ describe('the function', () => {
       'iam:GetRole': stack.resolve(stack.formatArn({ service: 'iam', region: '', resource: 'role/*' })),
       'sts:AssumeRole': ROLE_ARN,
       'cloudformation:DescribeStacks': { Ref: 'AWS::StackId' },
-      'lambda:InvokeFunction': { 'Fn::GetAtt': [t.id(FUNCTION), 'Arn'] },
+      'lambda:InvokeFunction': [
+        { 'Fn::GetAtt': [t.id(FUNCTION), 'Arn'] },
+        { 'Fn::Join': ['', [{ 'Fn::GetAtt': [t.id(FUNCTION), 'Arn'] }, ':$LATEST']] },
+      ],
       'logs:CreateLogStream': logs,
       'logs:PutLogEvents': logs,
     });

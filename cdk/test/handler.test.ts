@@ -115,6 +115,7 @@ describe("the handler's schema", () => {
     deleteChecks: [all['an absence']],
     timeout: Duration.minutes(5),
     stableFor: Duration.millis(1500),
+    deleteStableFor: Duration.seconds(3),
     requireProof: true,
     assumeRole: role,
     externalId: 'shared-word',
