@@ -70,7 +70,7 @@ async fn the_cli_proves_a_gate_as_a_static_program_and_from_the_wheel() -> Resul
 async fn the_template_and_the_zip_prove_a_gate_in_a_stack() -> Result<()> {
     let scenario = Scenario::new("dist-stack").await?;
     let engine = stacks::with_provider(&scenario, &dist("provider.yaml"), &dist(ZIP)).await?;
-    scenario.operator("widgets").install().await?;
+    let _operator = scenario.operator("widgets").install().await?;
     stacks::add_settings(&scenario, "first").await?;
 
     stacks::deploy(&engine, &scenario, "CreateStack", ["app", "first", "40s"]).await?;

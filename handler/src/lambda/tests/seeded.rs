@@ -156,6 +156,15 @@ impl Case {
         };
         let has_held =
             operator.fails_open || !operator.script.until(end - self.hold()).iter().all(is_broken);
-        has_held && operator.script.during(start, end).iter().any(is_ready)
+        let states = operator.script.during(start, end);
+        // A pass is not one instant. With no hold, it can read the status just before a rollout
+        // begins, and probe just after the fault before that has ended.
+        let straddles = |pair: &[(f64, State)]| {
+            matches!(pair[0].1, State::Refused | State::RefusedFrom(_) | State::Blocked)
+                && pair[1].1 == State::Rolling
+        };
+        has_held
+            && (states.iter().any(is_ready)
+                || self.hold() == 0.0 && states.windows(2).any(straddles))
     }
 }
