@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::objects::Manifest;
 use super::pods::PodMeetsWebhooks;
-use super::refusal::existing;
 use super::trial::Trial;
 use crate::kube::{DryRun, Form, Path};
 use crate::model::{Cause, Evaluation, Finding, GracePeriod, Proof};
@@ -80,20 +79,32 @@ impl Trial<'_> {
         let path =
             self.object.name.as_ref().filter(|_| !is_always_new).map(|it| collection.join(it));
 
+        // A create that is accepted shows that nothing is stored, which saves looking.
+        let mut answer = None;
+        if self.manifest.seems_new() && self.webhooks_have_endpoints().await.is_ok() {
+            answer = Some(self.send(&create).await?);
+        }
+
         let mut write = create.clone();
         if let Some(path) = &path
-            && let Some(stored) = existing(self.reader, path).await?
+            && !matches!(answer, Some(Answer::Accepted(_)))
+            && let Some(stored) = self.manifest.look_up(self.reader, path).await?
         {
             self.request.operation = Operation::Update;
             self.request.labels =
                 stored.labels.clone().into_iter().chain(self.request.labels).collect();
             self.request.old_labels = Some(stored.labels);
-            write = DryRun::apply(path.clone(), &body);
+            (write, answer) = (DryRun::apply(path.clone(), &body), None);
         }
 
-        self.webhooks_have_endpoints().await?;
-
-        let labels_after = match self.send(&write).await? {
+        let answer = match answer {
+            Some(answer) => answer,
+            None => {
+                self.webhooks_have_endpoints().await?;
+                self.send(&write).await?
+            }
+        };
+        let labels_after = match answer {
             Answer::Accepted(returned) => {
                 self.is_as_expected(&returned)?;
                 labels::of(&returned)

@@ -1,5 +1,6 @@
 //! A manifest as a whole: what its objects share, and what they bring for each other.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
@@ -8,11 +9,16 @@ use serde_json::Value;
 
 use crate::input::cel::Expression;
 use crate::input::manifest::{Object, Objects};
+use crate::kube::{Path, Reader};
 use crate::model::{Cause, Finding};
 use crate::probe::ProbeOptions;
 use crate::rules::grants::Grants;
 use crate::rules::kinds::{GroupResource, Served, guess_resource, split_api_version};
+use crate::rules::labels::Metadata;
 use crate::rules::{template, text};
+
+/// If this many of its objects are not stored, and none is, the rest are unlikely to be.
+const MISSING_TO_SEEM_NEW: usize = 16;
 
 pub struct Manifest {
     pub(super) objects: Rc<Objects>,
@@ -24,6 +30,8 @@ pub struct Manifest {
     digest: u64,
     /// The positions of its CRDs and Namespaces, which every other object looks for.
     pub(super) foundations: Vec<usize>,
+    /// How many lookups found nothing. `None` once one has found its object.
+    missing: Cell<Option<usize>>,
 }
 
 impl Hash for Manifest {
@@ -51,6 +59,7 @@ impl Manifest {
             expect,
             digest: hasher.finish(),
             foundations,
+            missing: Cell::new(Some(0)),
         }
     }
 
@@ -68,6 +77,24 @@ impl Manifest {
 
     pub(super) fn namespace_of<'a>(&'a self, object: &'a Object) -> &'a str {
         object.namespace.as_deref().unwrap_or(&self.namespace)
+    }
+
+    /// An object that the gate may not read is taken to be missing; the dry run will tell.
+    pub(super) async fn look_up(
+        &self,
+        reader: &Reader,
+        path: &Path,
+    ) -> Result<Option<Metadata>, Finding> {
+        let stored = match reader.metadata(path).await {
+            Err(finding) if finding.cause == Cause::ReadForbidden => None,
+            read => read?,
+        };
+        self.missing.update(|missing| missing.filter(|_| stored.is_none()).map(|it| it + 1));
+        Ok(stored)
+    }
+
+    pub(super) fn seems_new(&self) -> bool {
+        self.missing.get() >= Some(MISSING_TO_SEEM_NEW)
     }
 
     /// The CRD in this same manifest that defines the object's kind.

@@ -10,7 +10,6 @@ use crate::model::{Cause, Finding, GracePeriod, Unproven};
 use crate::probe::backend;
 use crate::rules::admission::{Coverage, Hook, Request};
 use crate::rules::answer::{Refusal, Stage};
-use crate::rules::labels::Metadata;
 
 impl Manifest {
     /// What the refusal leaves unproven, or the finding if there is no excuse for it.
@@ -125,7 +124,7 @@ impl Manifest {
         match (reader.kind(&object.api_version, &object.kind).await, &object.name) {
             (Ok(served), Some(name)) if !served.resource.is_withheld() => {
                 let path = Path::of(&served, Some(self.namespace_of(object))).join(name);
-                Ok(existing(reader, &path).await?.is_some())
+                Ok(self.look_up(reader, &path).await?.is_some())
             }
             (Err(finding), _) if finding.cause != Cause::KindNotServed => Err(finding),
             _ => Ok(false),
@@ -144,14 +143,6 @@ pub(super) fn unanswered<'a>(
         names.join(" or ")
     );
     (!names.is_empty()).then(|| Finding::new(Cause::NoAnswer, seen))
-}
-
-/// An object that the gate may not read is taken to be missing; the dry run will tell.
-pub(super) async fn existing(reader: &Reader, path: &Path) -> Result<Option<Metadata>, Finding> {
-    match reader.metadata(path).await {
-        Err(finding) if finding.cause == Cause::ReadForbidden => Ok(None),
-        read => read,
-    }
 }
 
 /// A message repeats the refused object's own name and namespace, so a sibling that shares either

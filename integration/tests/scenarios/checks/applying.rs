@@ -50,6 +50,26 @@ async fn a_job_that_is_not_deleted_first_stays_refused_and_the_reason_says_why()
 }
 
 #[tokio::test]
+async fn new_objects_are_not_each_looked_up_and_a_stored_one_among_them_is_an_update() -> Result<()>
+{
+    let scenario = Scenario::new("mostly-new").await?;
+    let old = scenario.kube.create(&migration("1", &json!({}))).await?;
+    let path = format!("{}?propagationPolicy=Background", scenario.kube.path_of(&old).await?);
+    let new = (0..150).map(|index| core("ConfigMap", &format!("new-{index}")));
+    let objects = Vec::from_iter(new.chain([migration("2", &json!({}))]));
+
+    let gate =
+        start_confined(&scenario, scenario.gate([manifest_check(&scenario, &objects)])).await?;
+    held_by(&gate, "rejected").await?;
+    let requests = scenario.audit_since(gate.started)?;
+    let lookups = requests.iter().filter(|it| it.verb == "get" && it.resource == "configmaps");
+    ensure!(lookups.clone().count() < 100, "{} lookups", lookups.count());
+
+    scenario.kube.delete_path(&path).await?;
+    gate.opens_with("proven").await.map(drop)
+}
+
+#[tokio::test]
 async fn a_denial_holds_only_what_an_apply_would_send() -> Result<()> {
     let scenario = Scenario::new("unchanged").await?;
     let operator = scenario.operator("widgets").install().await?;
