@@ -114,7 +114,7 @@ Resources:
       Handler: bootstrap
       Runtime: !Ref Runtime
       Architectures: [!Ref Architecture]
-      MemorySize: 256
+      MemorySize: 512
       Timeout: 900
       Role: !GetAtt Role.Arn
       Environment: !If

@@ -40,7 +40,7 @@ resource "aws_lambda_function" "this" {
   handler       = "bootstrap"
   runtime       = var.runtime
   architectures = [var.architecture]
-  memory_size   = 256
+  memory_size   = 512
   timeout       = 900
   tags          = var.tags
 

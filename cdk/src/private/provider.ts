@@ -99,7 +99,7 @@ export class Provider {
       handler: 'bootstrap',
       runtime,
       architecture,
-      memorySize: 256,
+      memorySize: 512,
       timeout: FUNCTION_TIMEOUT,
       environment: options.environment,
       role,

@@ -11,7 +11,7 @@ use crate::races::each;
 /// Runs its arguments with 128 MB to allocate. A program that wants more is aborted.
 const CAPPED: [&str; 3] = ["-c", r#"ulimit -d 131072 && exec "$@""#, "sh"];
 
-/// What is accepted has to fit the default function.
+/// What is accepted has to fit the function of the first release.
 const CAPPED_AT_256: [&str; 3] = ["-c", r#"ulimit -d 262144 && exec "$@""#, "sh"];
 const WHOLE_LIMIT: &str = "limit of 180 MB";
 
@@ -174,7 +174,7 @@ async fn files_share_the_limit_only_where_all_are_kept() -> Result<()> {
 }
 
 #[tokio::test]
-async fn the_heaviest_spec_is_read_within_the_default_function() -> Result<()> {
+async fn the_heaviest_spec_is_read_within_256_mb() -> Result<()> {
     let scenario = Scenario::new("heaviest").await?;
     let lambda = function(&scenario, CAPPED_AT_256)?;
     // This is judged once all the checks have been read.
