@@ -8,7 +8,8 @@ use base64::prelude::*;
 use ring::digest::{SHA256, digest};
 use sandbox::support::process::Scratch;
 use sandbox::support::programs::built;
-use sandbox::{Command, Gate, GateBuilder, Lambda, Scenario};
+use sandbox::tooling::unzip_bootstrap;
+use sandbox::{Gate, GateBuilder, Lambda, Scenario};
 use serde_json::Value;
 
 use crate::options::Options;
@@ -39,8 +40,7 @@ impl Function {
         } else {
             let zip =
                 copy(&options.zip, "function.zip").context("run `make zip`, or give --function")?;
-            let unzip = Command::new("unzip").arg(&zip).arg("bootstrap");
-            unzip.current_dir(folder.path()).succeed().await?;
+            unzip_bootstrap(&zip, folder.path()).await?;
             zip
         };
         let contents = std::fs::read(file)?;

@@ -5,6 +5,8 @@ mod ministack;
 mod provisioning;
 mod sample_events;
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
@@ -15,7 +17,17 @@ pub use self::emulator::Emulator;
 pub use self::ministack::Ministack;
 pub use self::provisioning::Provisioning;
 pub use self::sample_events::sample_events;
+use crate::Command;
+use crate::support::programs::python;
 use crate::support::server::Request;
+
+/// Unpacks a function's zip into `folder`, with the mode that the zip gives, as Lambda does.
+pub async fn unzip_bootstrap(zip: &Path, folder: &Path) -> Result<PathBuf> {
+    let unzip = "import sys, zipfile, os; packed = zipfile.ZipFile(sys.argv[1]); \
+                 os.chmod(packed.extract('bootstrap'), packed.getinfo('bootstrap').external_attr >> 16)";
+    Command::new(python()?).args(["-c", unzip]).arg(zip).current_dir(folder).succeed().await?;
+    Ok(folder.join("bootstrap"))
+}
 
 /// Sends a request as it is, signature and `Host` included, to a server on loopback.
 async fn send(address: &str, request: Request) -> Result<http::Response<Bytes>> {

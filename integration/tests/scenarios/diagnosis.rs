@@ -6,7 +6,7 @@ use sandbox::{Agent, Answer, Result, Sandbox, Scenario, eventually};
 use serde_json::{Value, json};
 
 use crate::checks::stage::*;
-use crate::common::{TIME_TO_LOOK, mentions, side_by_side};
+use crate::common::{mentions, side_by_side};
 use crate::compatibility::rbac::grant;
 use crate::races::{ACCOUNT, associate, each, pod_identity_check};
 
@@ -305,13 +305,7 @@ async fn the_released_rules_show_a_pod_and_no_event() -> Result<()> {
         let check = json!({"Type": "Operator", "Namespace": scenario.namespace});
         let gate = scenario.gate([check.clone()]).start()?;
         held_by(&gate, finding).await?;
-        let reason = scenario
-            .gate([check])
-            .with("Timeout", TIME_TO_LOOK)
-            .start()?
-            .fails_with(finding)
-            .await?
-            .reason;
+        let reason = reason_at_timeout(&scenario, check, finding).await?;
         ensure!(reason.contains(words) && !reason.contains("event"), "{reason}");
         scenario.kube.apply(&workload_with("Deployment", "web", json!({}))).await?;
         gate.opens().await.map(drop)

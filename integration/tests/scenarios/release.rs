@@ -1,11 +1,11 @@
 //! The files in dist/ alone, by each way in. `make release-test` runs these on a PATH with no Rust.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use sandbox::support::programs::{python, tool, workspace_root};
-use sandbox::tooling::Emulator;
+use sandbox::tooling::{Emulator, unzip_bootstrap};
 use sandbox::{Command, Result, Scenario, WebhookFault};
 
 use crate::common::mentions;
@@ -22,13 +22,6 @@ const WHEEL: &str = concat!(
 
 fn dist(name: &str) -> PathBuf {
     workspace_root().join("dist").join(name)
-}
-
-async fn unzip(scenario: &Scenario, zip: &Path) -> Result<PathBuf> {
-    let unzip = "import sys, zipfile, os; packed = zipfile.ZipFile(sys.argv[1]); \
-                 os.chmod(packed.extract('bootstrap'), packed.getinfo('bootstrap').external_attr >> 16)";
-    scenario.command(python()?).args(["-c", unzip]).arg(zip).succeed().await?;
-    Ok(scenario.folder.path().join("bootstrap"))
 }
 
 #[tokio::test]
@@ -84,8 +77,10 @@ async fn the_template_and_the_zip_prove_a_gate_in_a_stack() -> Result<()> {
 async fn the_modules_prove_a_gate_with_the_zip_and_with_the_cli() -> Result<()> {
     let scenario = Arc::new(Scenario::new("dist-function").await?);
     scenario.command("tar").arg("-xzf").arg(dist(MODULES)).succeed().await?;
-    let (modules, program) =
-        (scenario.folder.path().join("eks-gate"), unzip(&scenario, &dist(ZIP)).await?);
+    let (modules, program) = (
+        scenario.folder.path().join("eks-gate"),
+        unzip_bootstrap(&dist(ZIP), scenario.folder.path()).await?,
+    );
     terraform::quick_start::proves(&scenario, &modules, &dist(ZIP), program).await?;
 
     let source = modules.join("cli").display().to_string();
@@ -97,7 +92,12 @@ async fn the_modules_prove_a_gate_with_the_zip_and_with_the_cli() -> Result<()> 
 #[ignore = "needs dist/: run `make release-test`"]
 async fn the_zip_waits_and_answers_under_the_runtime_emulator() -> Result<()> {
     let scenario = Scenario::new("dist-zip").await?;
-    let emulator = Emulator::start(&scenario, &unzip(&scenario, &dist(ZIP)).await?, &[]).await?;
+    let emulator = Emulator::start(
+        &scenario,
+        &unzip_bootstrap(&dist(ZIP), scenario.folder.path()).await?,
+        &[],
+    )
+    .await?;
     let operator = scenario.operator("widgets").install_broken(WebhookFault::CaMismatch).await?;
     let properties = scenario.gate([operator.webhook_check()]).properties();
     let event = scenario.stack.event("Create", &scenario.aws.stack_id(), "Gate", &properties);
@@ -122,7 +122,8 @@ async fn the_arm64_zip_proves_a_gate_under_qemu() -> Result<()> {
         return Ok(writeln!(std::io::stderr(), "Skipped: the arm64 zip was not built.")?);
     }
     let scenario = Scenario::new("dist-arm64").await?;
-    let (program, tools) = (unzip(&scenario, &zip).await?, workspace_root().join(".tools"));
+    let (program, tools) =
+        (unzip_bootstrap(&zip, scenario.folder.path()).await?, workspace_root().join(".tools"));
     let sysroot = tools.join("arm64-sysroot");
     let arguments = ["-L", sysroot.to_str().unwrap(), program.to_str().unwrap()];
     let lambda = scenario.lambda().program(tools.join("bin/qemu-aarch64"), &arguments).deploy()?;

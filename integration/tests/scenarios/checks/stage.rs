@@ -129,6 +129,12 @@ pub async fn deny_metrics(scenario: &Scenario) -> Result<()> {
     allow_only(scenario, &["get", "list", "create", "patch", "update"]).await
 }
 
+/// Expects a gate to run out of time with this finding, and gives its Reason.
+pub async fn reason_at_timeout(scenario: &Scenario, check: Value, finding: &str) -> Result<String> {
+    let gate = scenario.gate([check]).with("Timeout", TIME_TO_LOOK).start()?;
+    Ok(gate.fails_with(finding).await?.reason)
+}
+
 /// Expects a wait with this finding, during which no check is ready.
 pub async fn held_by(gate: &Gate, finding: &str) -> Result<Value> {
     let seen = gate.changes().len();
@@ -199,13 +205,7 @@ pub async fn explained_until<T>(
 ) -> Result<String> {
     let patient = start_confined(scenario, scenario.gate([check.clone()])).await?;
     patient.reports(finding).await?;
-    let reason = scenario
-        .gate([check])
-        .with("Timeout", TIME_TO_LOOK)
-        .start()?
-        .fails_with(finding)
-        .await?
-        .reason;
+    let reason = reason_at_timeout(scenario, check, finding).await?;
     mentions(&reason, words)?;
     ensure!(patient.event.replies()?.is_empty(), "it opened:\n{}", patient.log());
     heal().await?;

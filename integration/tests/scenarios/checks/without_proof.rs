@@ -40,12 +40,6 @@ async fn observed(scenario: &Scenario, check: Value, finding: &str, when: Passes
     Ok(strict)
 }
 
-/// Expects the gate to wait past its grace period, and to fail with this finding.
-async fn never_excused(scenario: &Scenario, check: Value, finding: &str) -> Result<()> {
-    let gate = scenario.gate([check]).with("Timeout", TIME_TO_LOOK).start()?;
-    explains(&gate.fails().await?.reason, finding, &[])
-}
-
 async fn no_probe_can_be_built(webhook: fn(&str) -> (&'static str, Value)) -> Result<()> {
     let scenario = Scenario::new("no-probe").await?;
     let (field, value) = webhook(&widgets_group(&scenario));
@@ -149,7 +143,7 @@ async fn a_webhook_fails_open_and_is_excused_only_if_the_user_did_not_name_it() 
 
     tokio::try_join!(
         observed(&scenario, operator.manifest_check(), "fails-open", AfterGrace),
-        never_excused(&scenario, operator.operator_check(), "fails-open")
+        reason_at_timeout(&scenario, operator.operator_check(), "fails-open")
     )
     .map(drop)
 }
@@ -173,7 +167,7 @@ async fn a_release_that_owns_nothing_passes_only_under_serving() -> Result<()> {
 
     tokio::try_join!(
         observed(&scenario, serving, "no-workload", AfterGrace),
-        never_excused(&scenario, all, "no-workload")
+        reason_at_timeout(&scenario, all, "no-workload")
     )
     .map(drop)
 }
@@ -203,7 +197,7 @@ async fn a_denial_may_be_about_a_sibling_but_not_when_there_is_none() -> Result<
 
     tokio::try_join!(
         observed(&scenario, manifest_check(&scenario, &objects), "needs-sibling", AfterGrace),
-        never_excused(&scenario, operator.manifest_check(), "denied")
+        reason_at_timeout(&scenario, operator.manifest_check(), "denied")
     )
     .map(drop)
 }

@@ -7,11 +7,17 @@ pub mod quick_start;
 mod token_secret;
 mod wait;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use sandbox::support::programs::{tool, workspace_root};
 use sandbox::{Command, Result, Scenario};
 use serde_json::{Value, json};
+
+/// Of the two major versions of each that scripts/tools.py fetches.
+enum Providers {
+    Older,
+    Newest,
+}
 
 /// A root module inside a private copy of terraform/.
 pub struct Root<'a> {
@@ -28,19 +34,22 @@ impl<'a> Root<'a> {
         let folder = scenario.folder.path().join("terraform").join(path);
         std::fs::create_dir_all(&folder)?;
         let root = Self { scenario, folder, aws_url: scenario.aws.url() };
-        root.use_providers(["aws/6.46.0", "helm/3.1.2", "kubernetes/3.1.0"])?;
+        root.use_providers(Providers::Newest)?;
         Ok(root)
     }
 
     /// As overrides, because Terraform otherwise hashes a gigabyte of provider at every start of one.
-    fn use_providers(&self, providers: [&str; 3]) -> Result<()> {
+    fn use_providers(&self, which: Providers) -> Result<()> {
         let mirror = workspace_root().join(".tools/terraform-providers");
         let mut overrides = String::new();
-        for provider in providers {
-            let mut platforms =
-                std::fs::read_dir(mirror.join("registry.terraform.io/hashicorp").join(provider))?;
-            let (name, folder) =
-                (provider.split('/').next().unwrap(), platforms.next().unwrap()?.path());
+        for name in ["aws", "helm", "kubernetes"] {
+            let versions =
+                sorted_entries(&mirror.join("registry.terraform.io/hashicorp").join(name))?;
+            let version = match which {
+                Providers::Older => versions.first(),
+                Providers::Newest => versions.last(),
+            };
+            let folder = sorted_entries(version.unwrap())?.remove(0);
             overrides += &format!("\"hashicorp/{name}\" = {folder:?}\n");
         }
         // With no other source of providers, Terraform asks no registry.
@@ -122,4 +131,10 @@ impl<'a> Root<'a> {
         let state = std::fs::read_to_string(self.folder.join("terraform.tfstate"))?;
         Ok(serde_json::from_str::<Value>(&state)?["outputs"][name]["value"].clone())
     }
+}
+
+fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut entries = folder.read_dir()?.map(|it| Ok(it?.path())).collect::<Result<Vec<_>>>()?;
+    entries.sort();
+    Ok(entries)
 }

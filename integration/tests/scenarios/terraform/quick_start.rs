@@ -7,8 +7,8 @@ use sandbox::tooling::Provisioning;
 use sandbox::{Result, Scenario, WebhookFault};
 use serde_json::json;
 
-use super::Root;
 use super::function::any_zip;
+use super::{Providers, Root};
 
 const MAIN: &str = r#"
 variable "kubeconfig" {}
@@ -93,7 +93,7 @@ async fn with_older_providers_the_default_warns_and_cluster_admin_proves() -> Re
         "{ kubernetes = { config_path = var.kubeconfig } }",
         "{\n kubernetes { config_path = var.kubeconfig }\n}",
     )?;
-    root.use_providers(["aws/5.100.0", "helm/2.17.0", "kubernetes/2.38.0"])?;
+    root.use_providers(Providers::Older)?;
     // This is what holds the versions against the modules' constraints.
     root.terraform(&["init"])?.succeed().await?;
 
