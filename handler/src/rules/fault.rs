@@ -31,6 +31,9 @@ pub fn diagnose(
 
     if says("no endpoints available") {
         quoting(Cause::NoEndpoints, "no endpoints")
+    } else if says("endpoints \"") && says("\" not found") {
+        // Before 1.34, of a Service whose Endpoints have yet to be made.
+        quoting(Cause::NoEndpoints, "endpoints \"")
     } else if says("service \"") && says("\" not found") {
         quoting(Cause::ServiceMissing, "service \"")
     } else if says("Address is not allowed") {
@@ -95,6 +98,7 @@ mod tests {
         for (error, ca_bundle, port, expected) in [
             (r#"service "w" not found"#, ca, 9443, Cause::ServiceMissing),
             (r#"no endpoints available for service "w""#, ca, 9443, Cause::NoEndpoints),
+            (r#"endpoints "w" not found"#, ca, 9443, Cause::NoEndpoints),
             (unknown, "", 9443, Cause::CaMissing),
             (
                 "unable to load root certificates: unable to parse bytes as PEM block",

@@ -44,7 +44,8 @@ impl ClusterAccess for Access {
     fn connect(&self) -> LocalBoxFuture<'_, Result<Cluster, Finding>> {
         Box::pin(std::future::ready(match self.simulation.outages.at(self.simulation.now()) {
             Some(Outage::Lost(cause)) => Err(Finding::new(*cause, "it is not there")),
-            Some(Outage::Panics) => panic!("a scripted panic"),
+            // Unlike `panic!`, this prints nothing.
+            Some(Outage::Panics) => std::panic::resume_unwind(Box::new("a scripted panic")),
             _ => Ok(Cluster { api: Rc::clone(&self.api), eks: None }),
         }))
     }
