@@ -59,6 +59,8 @@ pub struct ControlPlane {
     /// An administrator's client for each API server.
     pub replicas: Vec<Kube>,
     pub controllers: Controllers,
+    /// Before 1.34, an API server finds a Service's Pods by its Endpoints, not its EndpointSlices.
+    pub routes_by_endpoints: bool,
     is_shared: bool,
     kubelet: Option<Task>,
     ports: Vec<u16>,
@@ -80,6 +82,7 @@ impl ControlPlane {
             tunnel,
             replicas: Vec::new(),
             controllers,
+            routes_by_endpoints: false,
             is_shared,
             kubelet: None,
             ports: Vec::new(),
@@ -96,6 +99,9 @@ impl ControlPlane {
         }
         this.wait_for("/readyz").await?;
         this.start_controller_manager()?;
+        let version = this.replicas[0].get("/version").await?;
+        let minor: u32 = version["minor"].as_str().context("no minor version")?.parse()?;
+        this.routes_by_endpoints = minor < 34;
         if controllers == Controllers::Workloads {
             let flags = "--kubeconfig=controllers.json --leader-elect=false --secure-port=0";
             this.spawn("kube-scheduler", "kube-scheduler", flags)?;

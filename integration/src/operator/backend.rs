@@ -38,6 +38,7 @@ pub struct Backend {
     service: String,
     ports: Vec<(String, u16)>,
     addresses: [Ipv4Addr; 2],
+    needs_endpoints: bool,
     tunnel: Tunnel,
     kube: Kube,
 }
@@ -72,6 +73,7 @@ impl Backend {
             service: service.to_owned(),
             ports: ports.iter().map(|(name, port)| (name.to_string(), *port)).collect(),
             addresses: [pod_address(), pod_address()],
+            needs_endpoints: cluster.routes_by_endpoints,
             tunnel: cluster.tunnel.clone(),
             kube: scenario.kube.clone(),
         };
@@ -116,6 +118,9 @@ impl Backend {
             "metadata": {"namespace": self.namespace, "name": self.service, "labels": {"kubernetes.io/service-name": self.service}},
             "addressType": "IPv4", "endpoints": endpoints, "ports": self.named_ports(),
         });
+        if self.needs_endpoints {
+            self.write_endpoints(readiness).await?;
+        }
         self.kube.apply(&slice).await.map(drop)
     }
 
@@ -125,9 +130,15 @@ impl Backend {
         pod["metadata"]["namespace"] = self.namespace.as_str().into();
         self.kube.create(&pod).await?;
         self.kube.set_status(&pod, json!({"podIP": address, "podIPs": [{"ip": address}]})).await?;
+        self.write_endpoints(Readiness::Ready).await
+    }
+
+    async fn write_endpoints(&self, readiness: Readiness) -> Result<()> {
+        let metadata = json!({"namespace": self.namespace, "name": self.service});
         let target = json!({"kind": "Pod", "namespace": self.namespace, "name": self.service});
-        let subset = json!({"addresses": [{"ip": address, "targetRef": target}], "ports": self.named_ports()});
-        let endpoints = json!({"apiVersion": "v1", "kind": "Endpoints", "metadata": pod["metadata"], "subsets": [subset]});
+        let list = if readiness == Readiness::NotReady { "notReadyAddresses" } else { "addresses" };
+        let subset = json!({list: [{"ip": self.addresses[0], "targetRef": target}], "ports": self.named_ports()});
+        let endpoints = json!({"apiVersion": "v1", "kind": "Endpoints", "metadata": metadata, "subsets": [subset]});
         self.kube.apply(&endpoints).await.map(drop)
     }
 
