@@ -43,7 +43,7 @@ def build(architecture: str) -> bytes:
     command += ["--skip-target-check", "--target", target, "--lambda-dir", str(output)]
     has_cli = architecture == "x86_64"
     command += ["--bin", "eks-gate"] if has_cli else []
-    wrapper = {"RUSTC_WRAPPER": str(ROOT / "scripts" / "link-cli-statically.sh")}
+    wrapper = {"RUSTC_WRAPPER": str(ROOT / "scripts" / "link-release.sh")}
     subprocess.run(command, check=True, cwd=ROOT, env={**os.environ, **wrapper})
     DIST.mkdir(exist_ok=True)
     if has_cli:
