@@ -20,7 +20,13 @@ pub fn checks(operators: &[Operator]) -> Vec<Value> {
     let check = |(index, operator): (usize, &Operator)| match index % 5 {
         0 | 3 => operator.webhook_check(),
         1 | 4 => operator.operator_check(),
-        _ => operator.manifest_check(),
+        _ => {
+            // The log names a check by its object, so each needs a name of its own.
+            let (mut check, mut widget) = (operator.manifest_check(), operator.sample());
+            widget["metadata"]["name"] = format!("sample-{index}").into();
+            check["Manifest"] = widget.to_string().into();
+            check
+        }
     };
     operators.iter().enumerate().map(check).collect()
 }
