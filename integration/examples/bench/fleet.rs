@@ -1,5 +1,7 @@
 //! Many operators in one cluster, and a check for each.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use sandbox::{Operator, OperatorBuilder, Scenario};
@@ -20,13 +22,18 @@ pub fn checks(operators: &[Operator]) -> Vec<Value> {
     let check = |(index, operator): (usize, &Operator)| match index % 5 {
         0 | 3 => operator.webhook_check(),
         1 | 4 => operator.operator_check(),
-        _ => {
-            // The log names a check by its object, so each needs a name of its own.
-            let (mut check, mut widget) = (operator.manifest_check(), operator.sample());
-            widget["metadata"]["name"] = format!("sample-{index}").into();
-            check["Manifest"] = widget.to_string().into();
-            check
-        }
+        // The log names a check by its object, so each needs a name of its own.
+        _ => manifest(operator.manifest_check(), operator.sample(), index..index + 1),
     };
     operators.iter().enumerate().map(check).collect()
+}
+
+/// `check`, with a copy of `object` named for each of `indices` as its manifest.
+pub fn manifest(mut check: Value, mut object: Value, indices: Range<usize>) -> Value {
+    let document = |index| {
+        object["metadata"]["name"] = format!("object-{index}").into();
+        format!("---\n{object}\n")
+    };
+    check["Manifest"] = indices.map(document).collect::<String>().into();
+    check
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 use sandbox::support::programs::tool;
 use sandbox::{Operator, Sandbox, Scenario, WebhookFault};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::function::{Confined, opened};
 use crate::results::{Figure, Findings, NO_RESULT, median, or_report, worst};
@@ -55,7 +55,7 @@ pub async fn measure(bench: &Bench) -> Result<Findings> {
     record("`kubectl wait` on their Deployments", kubectl_wait(&peer, &scenario.namespace).await);
 
     let (operator, account) = (&operators[0], sandbox.scenario("widgets").await?);
-    let widgets = manifest(operator.manifest_check(), operator.sample(), objects);
+    let widgets = fleet::manifest(operator.manifest_check(), operator.sample(), 0..objects);
     let gate = bench.function.confine(&account, &[widgets]).await?;
     let ready = Cost::median(runs, async || when_ready(&gate).await).await;
     let ready = record(&format!("{large}, ready"), ready);
@@ -89,7 +89,8 @@ async fn after_the_webhook(confined: &Confined<'_>, operator: &Operator<'_>) -> 
 async fn after_the_namespace(bench: &Bench, scenario: &Scenario, objects: usize) -> Result<Cost> {
     let namespace = format!("{}-late", scenario.namespace);
     let check = json!({"Type": "Manifest", "Namespace": namespace});
-    let check = manifest(check, json!({"apiVersion": "v1", "kind": "ConfigMap"}), objects);
+    let check =
+        fleet::manifest(check, json!({"apiVersion": "v1", "kind": "ConfigMap"}), 0..objects);
     let confined = bench.function.confine(scenario, &[check]).await?;
     after_healing(&confined, "namespace-missing", scenario.add_namespace(&namespace)).await
 }
@@ -110,14 +111,4 @@ async fn kubectl_wait(scenario: &Scenario, namespace: &str) -> Result<Cost> {
     let began = Instant::now();
     command.succeed().await?;
     Cost::between(scenario, began, Instant::now())
-}
-
-/// `check`, with `count` copies of `object` as its manifest.
-fn manifest(mut check: Value, mut object: Value, count: usize) -> Value {
-    let document = |index| {
-        object["metadata"]["name"] = format!("object-{index}").into();
-        format!("---\n{object}\n")
-    };
-    check["Manifest"] = (0..count).map(document).collect::<String>().into();
-    check
 }
