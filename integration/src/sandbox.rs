@@ -23,15 +23,21 @@ pub struct Sandbox {
 
 impl Sandbox {
     /// The sandbox of this whole program, with two API servers. It starts on first use.
-    pub async fn shared() -> Result<Arc<Self>> {
+    pub(crate) async fn shared() -> Result<Arc<Self>> {
         static SHARED: Once = OnceCell::const_new();
         Self::once(&SHARED, 2, Controllers::Basic).await
     }
 
     /// A second one, with one API server, where real controllers roll workloads out on a node.
-    pub async fn with_workloads() -> Result<Arc<Self>> {
+    pub(crate) async fn with_workloads() -> Result<Arc<Self>> {
         static SHARED: Once = OnceCell::const_new();
         Self::once(&SHARED, 1, Controllers::Workloads).await
+    }
+
+    /// A third, with those controllers and two API servers. Its scenarios take turns, and hold up no others.
+    pub(crate) async fn for_exclusive_use() -> Result<Arc<Self>> {
+        static SHARED: Once = OnceCell::const_new();
+        Self::once(&SHARED, 2, Controllers::Workloads).await
     }
 
     /// A private sandbox with this many API servers. It stops when it and its scenarios are dropped.

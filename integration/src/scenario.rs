@@ -13,6 +13,7 @@ use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard};
 use crate::cluster::{Agent, AuditEvent, Endpoint, IdentityWebhook, Kube, kubeconfig, pod};
 use crate::lambda::LambdaBuilder;
 use crate::support::background::runtime;
+use crate::support::load::{Slot, wait_for_room};
 use crate::support::process::Scratch;
 use crate::support::programs::{built, tool};
 use crate::support::shared::{Shared, serial};
@@ -37,6 +38,7 @@ pub struct Scenario {
     created: Shared<Vec<String>>,
     audit_starts: Vec<u64>,
     turn: Option<Turn>,
+    slot: Option<Slot>,
 }
 
 enum Turn {
@@ -63,19 +65,33 @@ impl Sandbox {
 }
 
 impl Scenario {
-    /// [`Sandbox::scenario`] on the shared sandbox.
+    /// [`Sandbox::scenario`] on the sandbox that most scenarios share.
     pub async fn new(name: &str) -> Result<Self> {
-        Sandbox::shared().await?.scenario(name).await
+        Self::when_there_is_room(async { Sandbox::shared().await?.scenario(name).await }).await
     }
 
-    /// [`Sandbox::exclusive_scenario`] on the shared sandbox.
-    pub async fn exclusive(name: &str) -> Result<Self> {
-        Sandbox::shared().await?.exclusive_scenario(name).await
-    }
-
-    /// [`Sandbox::scenario`] on [`Sandbox::with_workloads`].
+    /// The same, on a sandbox where real controllers roll workloads out on a node.
     pub async fn with_workloads(name: &str) -> Result<Self> {
-        Sandbox::with_workloads().await?.scenario(name).await
+        Self::when_there_is_room(async { Sandbox::with_workloads().await?.scenario(name).await })
+            .await
+    }
+
+    /// [`Sandbox::exclusive_scenario`], with those controllers too. Only one runs at a time, so it needs no room.
+    pub async fn exclusive(name: &str) -> Result<Self> {
+        Sandbox::for_exclusive_use().await?.exclusive_scenario(name).await
+    }
+
+    /// The one scenario of a private sandbox with this many API servers.
+    pub async fn private(name: &str, replicas: usize) -> Result<Self> {
+        let open = async { Sandbox::start(replicas).await?.exclusive_scenario(name).await };
+        Self::when_there_is_room(open).await
+    }
+
+    async fn when_there_is_room(open: impl Future<Output = Result<Self>>) -> Result<Self> {
+        let slot = wait_for_room().await;
+        let mut scenario = open.await?;
+        scenario.slot = Some(slot);
+        Ok(scenario)
     }
 
     async fn open(sandbox: &Arc<Sandbox>, name: &str, turn: Turn) -> Result<Self> {
@@ -95,6 +111,7 @@ impl Scenario {
             sandbox: sandbox.clone(),
             audit_starts: cluster.audit_ends(),
             turn: Some(turn),
+            slot: None,
             namespace,
             replicas,
             endpoint,
@@ -208,6 +225,17 @@ impl Scenario {
     /// kubectl as an administrator, in this namespace unless an object or a flag names another.
     pub fn kubectl(&self, arguments: &[&str]) -> Result<Command> {
         Ok(self.admin_command(tool("kubectl")?)?.args(arguments))
+    }
+
+    /// `kubectl apply` of a text. What it makes is deleted at the end, as if [`kube`](Self::kube) had made it.
+    pub async fn kubectl_apply(&self, documents: &str) -> Result<()> {
+        self.kubectl(&["apply", "-f", "-"])?.stdin(documents).succeed().await?;
+        let objects = serde_saphyr::from_multiple::<Value>(documents)?;
+        for object in objects.iter().filter(|object| !object.is_null()) {
+            let path = self.kube.path_of(object).await?;
+            self.created.lock().push(path);
+        }
+        Ok(())
     }
 
     /// [`command`](Self::command) as an administrator, whoever the gate is. Its requests are not audited.

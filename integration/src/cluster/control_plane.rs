@@ -12,7 +12,7 @@ use rand::Rng;
 use rcgen::KeyPair;
 use serde_json::json;
 
-use super::{AuditEvent, Kube, Route, Tunnel, audit, kubeconfig, kubelet};
+use super::{AuditEvent, Kube, Route, Tunnel, audit, kubeconfig, kubelet, metrics};
 use crate::support::background::Task;
 use crate::support::pki::Ca;
 use crate::support::process::{Process, Scratch};
@@ -31,22 +31,11 @@ pub enum Controllers {
     Workloads,
 }
 
-/// Histograms that grow with every CRD. After a hundred scenarios they would make /metrics five times as long.
-const UNREAD_METRICS: [&str; 7] = [
-    "apiserver_request_body_size_bytes",
-    "apiserver_request_duration_seconds",
-    "apiserver_request_sli_duration_seconds",
-    "apiserver_response_sizes",
-    "apiserver_watch_cache_read_wait_seconds",
-    "apiserver_watch_events_sizes",
-    "etcd_request_duration_seconds",
-];
-
 #[derive(Clone, Copy)]
 pub struct Settings {
     pub replicas: usize,
     pub controllers: Controllers,
-    /// Many scenarios use it, so it gets more memory and drops [`UNREAD_METRICS`].
+    /// Many scenarios use it, so it gets more memory and a shorter `/metrics`.
     pub is_shared: bool,
 }
 
@@ -152,6 +141,7 @@ impl ControlPlane {
             ("accounts.key", signing.serialize_pem()),
             ("accounts.pub", signing.public_key_pem()),
             ("audit.json", audit::policy().to_string()),
+            ("labels.json", metrics::allowed_labels().to_string()),
             ("authenticator.json", authenticator.to_string()),
         ] {
             self.folder.write(name, contents)?;
@@ -179,8 +169,7 @@ impl ControlPlane {
         self.folder.write(&format!("egress-{replica}.json"), egress.to_string())?;
 
         let port = free_port()?;
-        let unread = if self.is_shared { UNREAD_METRICS.join(",") } else { String::new() };
-        let flags = format!(
+        let mut flags = format!(
             "--etcd-servers={etcd} --bind-address=127.0.0.1 --secure-port={port}
              --advertise-address=192.0.2.1 --endpoint-reconciler-type=none --service-cluster-ip-range=10.100.0.0/16
              --tls-cert-file=serving.crt --tls-private-key-file=serving.key --client-ca-file=ca.crt
@@ -189,9 +178,12 @@ impl ControlPlane {
              --authorization-mode=RBAC --authentication-token-webhook-config-file=authenticator.json
              --authentication-token-webhook-version=v1 --authentication-token-webhook-cache-ttl=0s
              --egress-selector-config-file=egress-{replica}.json --enable-aggregator-routing --allow-privileged
-             --audit-policy-file=audit.json --audit-log-path=audit-{replica}.log --audit-log-maxsize=4096
-             --disabled-metrics={unread}"
+             --audit-policy-file=audit.json --audit-log-path=audit-{replica}.log --audit-log-maxsize=4096"
         );
+        if self.is_shared {
+            flags += " --allow-metric-labels-manifest=labels.json --disabled-metrics=";
+            flags += &metrics::DISABLED.join(",");
+        }
         self.spawn(&format!("kube-apiserver-{replica}"), "kube-apiserver", &flags)?;
         self.ports.push(port);
         self.replicas.push(Kube::connect(self.master_kubeconfig("sandbox", port)?).await?);

@@ -6,6 +6,7 @@ mod control_plane;
 mod endpoint;
 mod identity;
 mod kubelet;
+mod metrics;
 mod tunnel;
 mod workload;
 

@@ -4,6 +4,7 @@ pub mod background;
 pub mod command;
 pub mod faults;
 pub(crate) mod latency;
+pub(crate) mod load;
 pub mod log;
 pub mod pki;
 pub mod process;

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use sandbox::Result;
-use tokio::sync::Semaphore;
 
 use crate::common::side_by_side;
 use crate::least_privilege::derived;
@@ -14,9 +13,6 @@ use crate::races::{each, explains};
 
 /// Longer than a check waits for access that may be on its way.
 const PAST_THE_GRACE_PERIOD: Duration = Duration::from_secs(34);
-
-/// Each test runs up to ten gates. All nine together would starve two cores until webhook calls time out.
-static AT_ONCE: Semaphore = Semaphore::const_new(4);
 
 /// In the order of the table's columns.
 #[derive(Clone, Copy)]
@@ -58,7 +54,6 @@ async fn is_not_seen(race: Race<'_>) -> Result<()> {
 
 async fn holds((access, races): (Access, RangeInclusive<usize>)) -> Result<()> {
     ensure!(documented(24, access).is_err(), "the table has a race that is not played");
-    let _turn = AT_ONCE.acquire().await?;
     side_by_side(races, async |number| {
         let judge = async |race: Race| {
             let scenario = race.scenario;

@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use sandbox::cluster::{CRASHING_IMAGE, MISSING_IMAGE, UNREADY_IMAGE, pod};
-use sandbox::{Agent, Answer, Result, Sandbox, Scenario, eventually};
+use sandbox::{Agent, Answer, Result, Scenario, eventually};
 use serde_json::{Value, json};
 
 use crate::checks::stage::*;
@@ -218,7 +218,7 @@ async fn a_failed_job_says_how_its_container_ended() -> Result<()> {
 
 #[tokio::test]
 async fn the_agents_image_cannot_be_pulled() -> Result<()> {
-    let scenario = Sandbox::with_workloads().await?.exclusive_scenario("agent-image").await?;
+    let scenario = Scenario::exclusive("agent-image").await?;
     scenario.service_account(ACCOUNT, None).await?;
     associate(&scenario);
     scenario.set_agent(Agent::NotReady).await?;

@@ -15,7 +15,7 @@ async fn enforce(scenario: &Scenario, mode: &str) -> Result<()> {
     let arguments =
         ["enforce", "-n", &scenario.namespace, "--service-account", ACCOUNT, "--mode", mode];
     let policy = scenario.cli(&arguments)?.succeed().await?.stdout;
-    scenario.kubectl(&["apply", "-f", "-"])?.stdin(policy).succeed().await?;
+    scenario.kubectl_apply(&policy).await?;
     let canary = pod("canary", ACCOUNT);
     for replica in &scenario.replicas {
         eventually("the policy to take effect", || async {

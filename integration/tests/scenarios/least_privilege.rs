@@ -20,7 +20,7 @@ pub async fn derived(scenario: &Scenario, properties: &Value) -> Result<()> {
     let access = scenario.cli(&["access", "-f", "-", "--group", name, "--name", name])?;
     let printed = access.stdin(properties.to_string()).succeed().await?.stdout;
 
-    scenario.kubectl(&["apply", "-f", "-"])?.stdin(&*printed).succeed().await?;
+    scenario.kubectl_apply(&printed).await?;
     let comment = printed.lines().skip(1).map_while(|line| line.strip_prefix('#'));
     let policy = serde_json::from_str(&comment.collect::<String>())?;
     scenario.aws.set_policy(&scenario.aws.function_role(), policy);

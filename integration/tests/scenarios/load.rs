@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use sandbox::cluster::{AuditEvent, pod, workload};
-use sandbox::{Gate, Operator, Result, Sandbox, Scenario, WebhookFault};
+use sandbox::{Gate, Operator, Result, Scenario, WebhookFault};
 use serde_json::{Value, json};
 
 use crate::checks::stage::{crd, resource_check, with};
@@ -154,8 +154,7 @@ async fn peak_memory(gate: &Gate) -> Result<u64> {
 #[cfg_attr(not(target_os = "linux"), ignore = "it reads /proc")]
 async fn memory_stays_flat_beside_a_thousand_deployments_and_pods() -> Result<()> {
     // The crowd would slow every other scenario.
-    let sandbox = Sandbox::start(1).await?;
-    let scenario = sandbox.scenario("crowd").await?;
+    let scenario = Scenario::private("crowd", 1).await?;
     let (kube, operator) = (&scenario.kube, scenario.operator("widgets").install().await?);
     let padded = json!({"metadata": {"annotations": {"notes": "x".repeat(10_000)}}});
     let member = |index: usize, state: &str| {

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::ensure;
 use sandbox::cluster::{AuditEvent, pod_env};
-use sandbox::{Agent, Gate, Operator, Reply, Result, Sandbox, Scenario, WebhookFault};
+use sandbox::{Agent, Gate, Operator, Reply, Result, Scenario, WebhookFault};
 use serde_json::{Value, json};
 
 /// Makes a module with one test for each row, which calls `story` with that row's value.
@@ -171,7 +171,7 @@ impl IdentityFault {
     pub async fn stage(self) -> Result<Scenario> {
         let name = format!("{self:?}");
         let scenario = if self.agent().is_some() {
-            Sandbox::with_workloads().await?.exclusive_scenario(&name).await?
+            Scenario::exclusive(&name).await?
         } else {
             Scenario::new(&name).await?
         };

@@ -63,7 +63,7 @@ impl<'a> Template<'a> {
         let (scenario, group) = (self.scenario, self.scenario.namespace.as_str());
         let access = scenario.cli(&["access", "--group", group, "--name", group, "-f"])?;
         let documents = access.arg(&self.file).succeed().await?.stdout;
-        scenario.kubectl(&["apply", "-f", "-"])?.stdin(documents).succeed().await?;
+        scenario.kubectl_apply(&documents).await?;
         deploy_provider(scenario, &["ClusterAccess=Rbac"]).await
     }
 }

@@ -6,12 +6,12 @@ mod guard;
 
 use sandbox::cdk::Deployment;
 use sandbox::cluster::{pod, pod_env};
-use sandbox::{Result, Sandbox, Scenario, eventually};
+use sandbox::{Result, Scenario, eventually};
 
 const POD_IDENTITY: &str = "AWS_CONTAINER_CREDENTIALS_FULL_URI";
 
 async fn scenario(api_servers: usize) -> Result<Scenario> {
-    Sandbox::start(api_servers).await?.exclusive_scenario("cdk").await
+    Scenario::private("cdk", api_servers).await
 }
 
 fn injected(stack: &Deployment) -> Vec<bool> {

@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use sandbox::cluster::pod;
 use sandbox::operator::patched;
-use sandbox::{Agent, Answer, Result, Sandbox, Scenario};
+use sandbox::{Agent, Answer, Result, Scenario};
 use serde_json::{Value, json};
 
 use super::stage::*;
@@ -35,7 +35,7 @@ async fn a_changed_role_is_given_thirty_seconds() -> Result<()> {
 
 #[tokio::test]
 async fn auto_mode_waits_for_an_agent_that_is_installed() -> Result<()> {
-    let scenario = Sandbox::with_workloads().await?.exclusive_scenario("auto-mode").await?;
+    let scenario = Scenario::exclusive("auto-mode").await?;
     scenario.aws.edit_cluster(|cluster| cluster["computeConfig"] = json!({"enabled": true}));
     scenario.service_account(ACCOUNT, None).await?;
     associate(&scenario);

@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use sandbox::cluster::workload;
-use sandbox::{Answer, Backend, Result, Rollout, Scenario, eventually};
+use sandbox::{Answer, Backend, Result, Scenario, eventually};
 use serde_json::{Value, json};
 
 use super::stage::*;
@@ -58,9 +58,7 @@ async fn what_eks_runs_is_no_evidence() -> Result<()> {
     let mut operator = None;
     let install = async || {
         operator = Some(serve("metrics-server", "metrics.example.com").await?);
-        let deployment =
-            kube.apply(&with(workload("Deployment", "metrics-server"), home.clone())).await?;
-        kube.set_rollout(&deployment, Rollout::Finished).await
+        kube.apply(&with(workload("Deployment", "metrics-server"), home.clone())).await
     };
     mentions(&observed_until(&scenario, check, "no-workload", install).await?, &["EKS itself"])
 }

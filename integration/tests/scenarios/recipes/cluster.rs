@@ -1,6 +1,6 @@
 //! `Cluster`, and `eks-gate check`. They see every scenario's webhooks, so they have a cluster of their own.
 
-use sandbox::{Link, Output, Result, Sandbox, Scenario, WebhookFault};
+use sandbox::{Link, Output, Result, Scenario, WebhookFault};
 use serde_json::json;
 
 use super::{recipe, start};
@@ -27,7 +27,7 @@ async fn finds_broken(scenario: &Scenario, expected: &[String], finding: &str) -
 
 #[tokio::test]
 async fn each_webhook_and_api_holds_the_gate_and_is_named_alone() -> Result<()> {
-    let scenario = Sandbox::start(2).await?.scenario("cluster").await?;
+    let scenario = Scenario::private("cluster", 2).await?;
     let strict = scenario.operator("strict").install().await?;
     let lenient = scenario.operator("lenient").fail_open().install().await?;
     let converter = scenario.operator("converter").conversion().unregistered().install().await?;
