@@ -63,6 +63,16 @@ impl CheckState {
         }
     }
 
+    /// What it last waited for, if the requirement that said so has said nothing else since.
+    pub fn standing_finding(&self, nodes: &[&Node]) -> Option<&Finding> {
+        let Some(Verdict::Waiting(shown)) = &self.shown else { return None };
+        let says_so = |node: &&Node| {
+            let mut findings = node.unproven().iter().map(|it| &it.finding).chain(node.finding());
+            findings.any(|finding| finding.cause == shown.cause)
+        };
+        nodes.iter().any(says_so).then_some(shown)
+    }
+
     pub fn is_hopeless(&self, now: Duration, options: &WaitOptions) -> bool {
         match &self.verdict {
             Some(Verdict::Failed(_)) => true,
@@ -99,7 +109,7 @@ impl CheckState {
 /// `nodes` are in the order in which they were required.
 fn verdict(nodes: &[&Node], now: Duration, options: &WaitOptions) -> Option<Verdict> {
     let (current, unanswered): (Vec<&Node>, Vec<&Node>) =
-        nodes.iter().partition(|node| node.last.is_some() && !node.is_outdated());
+        nodes.iter().partition(|node| node.is_current());
     if let Some(finding) = failure(&current) {
         let verdict = if finding.cause.is_final() { Verdict::Failed } else { Verdict::Waiting };
         return Some(verdict(finding.clone()));

@@ -154,7 +154,7 @@ impl Node {
         self.grace.map(|(_, since)| since)
     }
 
-    fn unproven(&self) -> &[Unproven] {
+    pub fn unproven(&self) -> &[Unproven] {
         self.proof().map_or(&[], |proof| &proof.unproven)
     }
 
@@ -233,6 +233,10 @@ impl Node {
     pub fn is_outdated(&self) -> bool {
         self.outcome()
             .is_some_and(|it| !it.has_probed && it.dependencies.iter().any(|it| it.has_changed()))
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.last.is_some() && !self.is_outdated()
     }
 
     /// Whether it was asked at `cutoff` or later, and rests on no older value that has changed.

@@ -1,5 +1,6 @@
 //! Decides which requirements to evaluate, and whether their answers are fresh enough to open on.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -81,6 +82,12 @@ impl Scheduler {
 
     pub fn is_evaluating(&self, node: &Node) -> bool {
         self.runner.job(node.required.key).is_some()
+    }
+
+    /// It has no answer that still holds, and has been without one for longer than is usual.
+    pub fn is_overdue(&self, node: &Node) -> bool {
+        let job = self.runner.job(node.required.key);
+        !node.is_current() && job.is_some_and(|job| job.asked_at.elapsed() > SLOW)
     }
 
     /// Brings the graph, the jobs and the watches in line with the last answers.
@@ -300,8 +307,8 @@ impl Scheduler {
         if sources.is_empty() || !self.final_reads.is_terminated() {
             return;
         }
-        sources.sort_by_key(Rc::as_ptr);
-        sources.dedup_by_key(|source| Rc::as_ptr(source));
+        let mut seen = HashSet::new();
+        sources.retain(|source| seen.insert(Rc::as_ptr(source)));
         let reads = async move {
             join_all(sources.iter().map(|it| it.refresh(&api, |it| !it.is_fresh(cutoff)))).await;
         };

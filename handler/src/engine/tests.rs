@@ -215,6 +215,16 @@ async fn a_reason_does_not_quote_what_has_healed() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_change_at_the_last_moment_does_not_hide_the_cause() {
+    for timeout in (3_000..3_010).map(Duration::from_millis) {
+        let neighbour = vec![(0.0, Healthy), (3.0, Unregistered)];
+        let options = WaitOptions { require_proof: true, timeout, ..within(0) };
+        let run = wait(Simulation::new([always(Rolling), neighbour]), options).await;
+        assert_eq!(run.report.checks[0].finding, Some(Cause::RolloutUnfinished), "{timeout:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_load_while_shut_does_not_grow_with_the_checks() {
     for (state, may_watch, first_minute, later) in
         [(NoEndpoints, true, 1.0, 1.0), (NoEndpoints, false, 10.0, 5.0), (Refused, true, 10.0, 5.0)]

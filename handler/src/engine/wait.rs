@@ -148,7 +148,12 @@ impl Wait {
             }
             Some(verdict) => verdict.clone(),
             None => {
-                Verdict::Waiting(check.finding().cloned().unwrap_or_else(|| self.silence(position)))
+                // The time may end just as something is being looked at again.
+                let nodes: Vec<&Node> = graph.check(position).collect();
+                let is_stuck = nodes.iter().any(|node| self.scheduler.is_overdue(node));
+                let standing = check.standing_finding(&nodes).filter(|_| !is_stuck);
+                let known = check.finding().or(standing).cloned();
+                Verdict::Waiting(known.unwrap_or_else(|| self.silence(position)))
             }
         }
     }

@@ -40,11 +40,33 @@ fn every_request_gets_one_true_reply_in_time() {
     assert!(count < USUAL_SEEDS || is_varied, "too narrow a mix: {tally:?}");
 }
 
-/// Gives what came to pass.
-fn play(seed: u64) -> Vec<&'static str> {
+/// Otherwise the seed that a failure prints would be no help.
+#[test]
+fn a_seed_plays_the_same_way_each_time() {
+    let requests = |seed| {
+        on_paused_time(async {
+            let Case { world, request_type, properties, .. } = &Case::new(seed);
+            world.replies(&world.event(request_type, properties.clone())).await;
+            world.cluster.requests(0.0, f64::MAX)
+        })
+    };
+    for seed in 0..30 {
+        assert!(
+            requests(seed) == requests(seed),
+            "seed {seed} sent other requests the second time"
+        );
+    }
+}
+
+fn on_paused_time<T>(story: impl Future<Output = T>) -> T {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-    runtime.unwrap().block_on(async {
+    runtime.unwrap().block_on(story)
+}
+
+/// Gives what came to pass.
+fn play(seed: u64) -> Vec<&'static str> {
+    on_paused_time(async {
         let case = Case::new(seed);
         let Case { world, request_type, properties, .. } = &case;
         let is_known_rollback =
