@@ -16,8 +16,9 @@ CDK_NEWEST := cdk/test/newest/node_modules/.package-lock.json
 CDK_LIBRARY := cdk/.jsii
 CDK_TEMPLATES := cdk/build/templates/.stamp
 CDK_DEBUG_ZIP := cdk/assets/eks-gate-x86_64.zip
+CDK_TESTS := $(patsubst cdk/%.ts,./build/%.js,$(wildcard cdk/test/*.test.ts))
 # These run again on the newest aws-cdk-lib. The others only read templates, or ask the handler.
-CDK_SYNTH_TESTS = $(patsubst cdk/%.ts,build/%.js,$(filter-out %/docs.test.ts %/handler.test.ts %/upgrade.test.ts,$(wildcard cdk/test/*.test.ts)))
+CDK_SYNTH_TESTS := $(filter-out %/docs.test.js %/handler.test.js %/upgrade.test.js,$(CDK_TESTS))
 
 export JSII_DEPRECATED := quiet
 export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
@@ -25,9 +26,10 @@ export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
 cdk-build: $(CDK_TEMPLATES)
 
 # CDK's own template validation takes seconds to load, and has already been over the examples.
+# So does aws-cdk-lib, which is why the files share one process, and do not get one each from `--test`.
 cdk-test: cdk-build $(CDK_NEWEST) build tools-aws ## Test the CDK library alone
-	cd cdk && CDK_VALIDATION=false $(CDK_NODE) --test --test-reporter=spec build/test/*.test.js
-	cd cdk && CDK_VALIDATION=false $(CDK_NODE) --require ./build/test/newest-cdk.js --test --test-reporter=dot $(CDK_SYNTH_TESTS)
+	cd cdk && CDK_VALIDATION=false $(CDK_NODE) --test-reporter=spec $(CDK_TESTS:%=-r %) -e ''
+	cd cdk && CDK_VALIDATION=false $(CDK_NODE) --test-reporter=dot -r ./build/test/newest-cdk.js $(CDK_SYNTH_TESTS:%=-r %) -e ''
 
 cdk-lint: $(CDK_LIBRARY) tools-lint
 	cd cdk && $(CDK_BIN)/prettier --log-level warn --check src examples test/*.ts *.mjs
