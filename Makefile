@@ -13,8 +13,8 @@ export CHECKPOINT_DISABLE := 1
 export SAM_CLI_TELEMETRY := 0
 export __SAM_CLI_APP_DIR := $(TOOLS)/sam
 
-# Scenarios spend their time waiting, so more of them run at once than there are cores.
-TEST_THREADS ?= 7
+# Scenarios spend their time waiting. Up to this many run at once, as far as the processor has room.
+TEST_THREADS ?= 28
 
 .PHONY: help build demo conformance sam-invoke bench docs demo-picture package zip release tools clean
 .PHONY: test rust-test seeded-test script-test template-test oldest-test release-test

@@ -40,9 +40,9 @@ impl Sandbox {
         Self::once(&SHARED, 2, Controllers::Workloads).await
     }
 
-    /// A private sandbox with this many API servers. It stops when it and its scenarios are dropped.
+    /// A private sandbox with this many API servers, untuned. It stops when it and its scenarios are dropped.
     pub async fn start(replicas: usize) -> Result<Arc<Self>> {
-        Self::start_with(Settings { replicas, controllers: Controllers::Basic, is_shared: false })
+        Self::start_with(Settings { replicas, controllers: Controllers::Basic, is_tuned: false })
             .await
     }
 
@@ -52,13 +52,13 @@ impl Sandbox {
         controllers: Controllers,
     ) -> Result<Arc<Self>> {
         let start = move || async move {
-            let settings = Settings { replicas, controllers, is_shared: true };
+            let settings = Settings { replicas, controllers, is_tuned: true };
             Self::start_with(settings).await.map_err(|error| format!("{error:#}"))
         };
         runtime().spawn(cell.get_or_init(start)).await?.clone().map_err(|error| anyhow!(error))
     }
 
-    async fn start_with(settings: Settings) -> Result<Arc<Self>> {
+    pub(crate) async fn start_with(settings: Settings) -> Result<Arc<Self>> {
         let authenticator = Authenticator::start()?;
         let cluster = ControlPlane::start(settings, authenticator.port()).await?;
         let identity_webhook = IdentityWebhook::start(&cluster)?;

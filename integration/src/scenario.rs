@@ -10,7 +10,9 @@ use futures::future::try_join_all;
 use serde_json::{Value, json};
 use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard};
 
-use crate::cluster::{Agent, AuditEvent, Endpoint, IdentityWebhook, Kube, kubeconfig, pod};
+use crate::cluster::{
+    Agent, AuditEvent, Controllers, Endpoint, IdentityWebhook, Kube, Settings, kubeconfig, pod,
+};
 use crate::lambda::LambdaBuilder;
 use crate::support::background::runtime;
 use crate::support::load::{Slot, wait_for_room};
@@ -83,7 +85,8 @@ impl Scenario {
 
     /// The one scenario of a private sandbox with this many API servers.
     pub async fn private(name: &str, replicas: usize) -> Result<Self> {
-        let open = async { Sandbox::start(replicas).await?.exclusive_scenario(name).await };
+        let settings = Settings { replicas, controllers: Controllers::Basic, is_tuned: true };
+        let open = async { Sandbox::start_with(settings).await?.exclusive_scenario(name).await };
         Self::when_there_is_room(open).await
     }
 

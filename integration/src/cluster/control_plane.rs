@@ -16,7 +16,7 @@ use super::{AuditEvent, Kube, Route, Tunnel, audit, kubeconfig, kubelet, metrics
 use crate::support::background::Task;
 use crate::support::pki::Ca;
 use crate::support::process::{Process, Scratch};
-use crate::support::programs::tool;
+use crate::support::programs::{THRIFTY_GO, tool};
 use crate::support::random::rng;
 use crate::support::wait::eventually;
 
@@ -35,8 +35,8 @@ pub enum Controllers {
 pub struct Settings {
     pub replicas: usize,
     pub controllers: Controllers,
-    /// Many scenarios use it, so it gets more memory and a shorter `/metrics`.
-    pub is_shared: bool,
+    /// Tuned to spare the processor, for tests. What is measured runs on one that is not.
+    pub is_tuned: bool,
 }
 
 /// Where the API servers believe the token authenticator to be. The tunnel knows better.
@@ -50,7 +50,7 @@ pub struct ControlPlane {
     pub controllers: Controllers,
     /// Before 1.34, an API server finds a Service's Pods by its Endpoints, not its EndpointSlices.
     pub routes_by_endpoints: bool,
-    is_shared: bool,
+    is_tuned: bool,
     kubelet: Option<Task>,
     ports: Vec<u16>,
     processes: Vec<(String, Process)>,
@@ -60,7 +60,7 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Bearer tokens go to the TokenReview server on `authenticator_port`.
     pub(crate) async fn start(
-        Settings { replicas, controllers, is_shared }: Settings,
+        Settings { replicas, controllers, is_tuned }: Settings,
         authenticator_port: u16,
     ) -> Result<Self> {
         let folder = Scratch::new()?;
@@ -72,7 +72,7 @@ impl ControlPlane {
             replicas: Vec::new(),
             controllers,
             routes_by_endpoints: false,
-            is_shared,
+            is_tuned,
             kubelet: None,
             ports: Vec::new(),
             processes: Vec::new(),
@@ -180,7 +180,7 @@ impl ControlPlane {
              --egress-selector-config-file=egress-{replica}.json --enable-aggregator-routing --allow-privileged
              --audit-policy-file=audit.json --audit-log-path=audit-{replica}.log --audit-log-maxsize=4096"
         );
-        if self.is_shared {
+        if self.is_tuned {
             flags += " --allow-metric-labels-manifest=labels.json --disabled-metrics=";
             flags += &metrics::DISABLED.join(",");
         }
@@ -215,7 +215,10 @@ impl ControlPlane {
         let mut command = tokio::process::Command::new(std::path::absolute(tool(program)?)?);
         command.args(flags.split_whitespace()).current_dir(self.folder.path()).env_clear();
         // Collecting garbage less often trades memory for a faster start.
-        command.env("GOGC", if self.is_shared { "500" } else { "200" });
+        command.env("GOGC", "200");
+        if self.is_tuned {
+            command.envs(THRIFTY_GO);
+        }
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         self.processes.push((name.to_owned(), Process::spawn(&mut command)?));
         Ok(())

@@ -1,4 +1,4 @@
-//! Keeps `/metrics` short on a shared control plane.
+//! Keeps `/metrics` short on the tests' control planes.
 //!
 //! An API server never forgets a series, so the page grows with every scenario's CRDs, webhooks and policies. Left
 //! alone, rendering it is the costliest thing that the tests ask for. The gate reads none of these series.
@@ -7,8 +7,6 @@ use serde_json::Value;
 
 /// For `--disabled-metrics`.
 pub(super) const DISABLED: &[&str] = &[
-    "apiextensions_openapi_v2_regeneration_count",
-    "apiextensions_openapi_v3_regeneration_count",
     "apiserver_cache_list_fetched_objects_total",
     "apiserver_cache_list_returned_objects_total",
     "apiserver_cache_list_total",
@@ -36,12 +34,14 @@ pub(super) const DISABLED: &[&str] = &[
     "apiserver_watch_events_total",
     "etcd_request_duration_seconds",
     "etcd_requests_total",
-    "kubernetes_feature_enabled",
     "watch_cache_capacity",
 ];
 
 /// These are registered before flags are read, so they cannot be disabled. Each loses the label that makes it grow.
 const MERGED: &[(&str, &str)] = &[
+    ("apiextensions_openapi_v2_regeneration_count", "crd"),
+    ("apiextensions_openapi_v3_regeneration_count", "crd"),
+    ("apiextensions_openapi_v3_regeneration_count", "group"),
     ("apiserver_admission_controller_admission_duration_seconds", "name"),
     ("apiserver_admission_match_condition_evaluation_seconds", "name"),
     ("apiserver_admission_webhook_admission_duration_seconds", "name"),
@@ -49,8 +49,6 @@ const MERGED: &[(&str, &str)] = &[
     ("rest_client_request_size_bytes", "host"),
     ("rest_client_requests_total", "host"),
     ("rest_client_response_size_bytes", "host"),
-    ("workqueue_queue_duration_seconds", "name"),
-    ("workqueue_work_duration_seconds", "name"),
 ];
 
 /// For `--allow-metric-labels-manifest`.

@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+/// Has a Go program use less of a busy processor: fewer collections, and no threads that spin.
+pub const THRIFTY_GO: [(&str, &str); 2] = [("GOGC", "500"), ("GOMAXPROCS", "1")];
+
 pub fn workspace_root() -> &'static Path {
     let package = Path::new(env!("CARGO_MANIFEST_DIR"));
     package.parent().unwrap_or(package)

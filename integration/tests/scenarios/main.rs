@@ -2,9 +2,9 @@
 //! `cargo build --workspace --all-targets`.
 
 mod access_table;
+mod apps;
 mod authentication;
 mod botocore;
-mod cdk;
 mod checks;
 mod cli;
 mod common;
@@ -39,10 +39,8 @@ mod release;
 mod reply;
 mod rollback;
 mod slow_webhooks;
-mod stacks;
 mod staging;
 mod stand_ins;
 mod templates;
-mod terraform;
 mod throttling;
 mod webhook;

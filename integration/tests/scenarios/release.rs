@@ -8,8 +8,8 @@ use sandbox::support::programs::{python, tool, workspace_root};
 use sandbox::tooling::{Emulator, unzip_bootstrap};
 use sandbox::{Command, Result, Scenario, WebhookFault};
 
+use crate::apps::{stacks, terraform};
 use crate::common::mentions;
-use crate::{stacks, terraform};
 
 const CLI: &str = "eks-gate-linux-x86_64";
 const ZIP: &str = "eks-gate-x86_64.zip";

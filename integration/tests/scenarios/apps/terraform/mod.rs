@@ -9,7 +9,7 @@ mod wait;
 
 use std::path::{Path, PathBuf};
 
-use sandbox::support::programs::{tool, workspace_root};
+use sandbox::support::programs::{THRIFTY_GO, tool, workspace_root};
 use sandbox::{Command, Result, Scenario};
 use serde_json::{Value, json};
 
@@ -104,6 +104,7 @@ impl<'a> Root<'a> {
             .env("AWS_ENDPOINT_URL", &self.aws_url)
             .env("TF_CLI_ARGS", "-no-color")
             .env("TF_INPUT", "0")
+            .envs(THRIFTY_GO)
             .args(arguments))
     }
 
