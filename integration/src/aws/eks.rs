@@ -182,12 +182,12 @@ impl Aws {
     pub fn associate(&self, namespace: &str, account: &str, role: &str) {
         self.trust(role, self.pod_identity_trust());
         self.dissociate(namespace, account);
-        let id = format!("a-{:017}", serial());
+        let (id, now) = (format!("a-{:017}", serial()), now());
         let arn =
             format!("{}/{id}", self.cluster_arn().replace(":cluster/", ":podidentityassociation/"));
         let association = json!({
             "clusterName": self.cluster_name(), "namespace": namespace, "serviceAccount": account, "roleArn": role,
-            "associationId": id, "associationArn": arn, "createdAt": now(), "modifiedAt": now(),
+            "associationId": id, "associationArn": arn, "createdAt": now, "modifiedAt": now,
         });
         self.state.lock().eks.associations.push(association);
     }
