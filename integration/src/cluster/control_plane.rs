@@ -141,7 +141,6 @@ impl ControlPlane {
             ("accounts.key", signing.serialize_pem()),
             ("accounts.pub", signing.public_key_pem()),
             ("audit.json", audit::policy().to_string()),
-            ("labels.json", metrics::allowed_labels().to_string()),
             ("authenticator.json", authenticator.to_string()),
         ] {
             self.folder.write(name, contents)?;
@@ -181,8 +180,7 @@ impl ControlPlane {
              --audit-policy-file=audit.json --audit-log-path=audit-{replica}.log --audit-log-maxsize=4096"
         );
         if self.is_tuned {
-            flags += " --allow-metric-labels-manifest=labels.json --disabled-metrics=";
-            flags += &metrics::DISABLED.join(",");
+            flags += &metrics::flags();
         }
         self.spawn(&format!("kube-apiserver-{replica}"), "kube-apiserver", &flags)?;
         self.ports.push(port);

@@ -3,10 +3,7 @@
 //! An API server never forgets a series, so the page grows with every scenario's CRDs, webhooks and policies. Left
 //! alone, rendering it is the costliest thing that the tests ask for. The gate reads none of these series.
 
-use serde_json::Value;
-
-/// For `--disabled-metrics`.
-pub(super) const DISABLED: &[&str] = &[
+const DISABLED: &[&str] = &[
     "apiserver_cache_list_fetched_objects_total",
     "apiserver_cache_list_returned_objects_total",
     "apiserver_cache_list_total",
@@ -51,7 +48,10 @@ const MERGED: &[(&str, &str)] = &[
     ("rest_client_response_size_bytes", "host"),
 ];
 
-/// For `--allow-metric-labels-manifest`.
-pub(super) fn allowed_labels() -> Value {
-    MERGED.iter().map(|(metric, label)| (format!("{metric},{label}"), "none")).collect()
+/// The labels are not given as a manifest, with which Kubernetes 1.30 hangs as it starts.
+pub(super) fn flags() -> String {
+    let merged = MERGED
+        .iter()
+        .map(|(metric, label)| format!(" --allow-metric-labels={metric},{label}=none"));
+    format!(" --disabled-metrics={}{}", DISABLED.join(","), String::from_iter(merged))
 }
