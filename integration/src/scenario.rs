@@ -21,7 +21,7 @@ use crate::support::programs::{built, tool};
 use crate::support::shared::{Shared, serial};
 use crate::{Aws, Command, GateBuilder, Identity, OperatorBuilder, Sandbox, Stack, eventually};
 
-/// Hold one at a time: a second would wait behind any exclusive scenario that is waiting for the first.
+/// On a sandbox that has exclusive scenarios, hold one at a time: a second could wait for the first to end.
 pub struct Scenario {
     /// Unique in this program, so also a good name for cluster-wide objects and groups.
     pub namespace: String,

@@ -1,4 +1,4 @@
-//! Every scenario, in one binary so that they share one control plane. Build the programs first:
+//! Every scenario, in one binary so that they share their control planes. Build the programs first:
 //! `cargo build --workspace --all-targets`.
 
 mod access_table;
