@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 use super::evaluation::{Outcome, Shared, Task};
 use super::graph::Graph;
+use super::node::SLOW;
 use crate::kube::access::ClusterAccess;
 use crate::requirements::Key;
 
@@ -59,6 +60,10 @@ impl Runner {
 
     pub fn job(&self, key: Key) -> Option<&Job> {
         self.jobs.get(&key).map(|(job, _)| job)
+    }
+
+    pub fn is_slow(&self, key: Key) -> bool {
+        self.job(key).is_some_and(|job| job.asked_at.elapsed() > SLOW)
     }
 
     pub fn has_backlog(&self) -> bool {

@@ -86,8 +86,7 @@ impl Scheduler {
 
     /// It has no answer that still holds, and has been without one for longer than is usual.
     pub fn is_overdue(&self, node: &Node) -> bool {
-        let job = self.runner.job(node.required.key);
-        !node.is_current() && job.is_some_and(|job| job.asked_at.elapsed() > SLOW)
+        !node.is_current() && self.runner.is_slow(node.required.key)
     }
 
     /// Brings the graph, the jobs and the watches in line with the last answers.
@@ -95,11 +94,10 @@ impl Scheduler {
         let Self { graph, runner, watches, options, .. } = self;
         let now = self.clock.elapsed();
         // A healthy cluster is proven before any watch begins.
-        let is_slow = |it: &Node| {
-            runner.job(it.required.key).is_some_and(|job| job.asked_at.elapsed() > SLOW)
+        let is_unsettled = |it: &Node| match it.last {
+            Some(_) => !it.is_settled(now, options),
+            None => runner.is_slow(it.required.key),
         };
-        let is_unsettled =
-            |it: &Node| if it.last.is_some() { !it.is_settled(now, options) } else { is_slow(it) };
         graph.reconcile(is_unsettled);
 
         let (unready, ready): (Vec<_>, Vec<_>) =
