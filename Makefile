@@ -14,10 +14,10 @@ export SAM_CLI_TELEMETRY := 0
 export __SAM_CLI_APP_DIR := $(TOOLS)/sam
 
 # Scenarios spend their time waiting. Up to this many run at once, as far as the processor has room.
-TEST_THREADS ?= 28
+TEST_THREADS ?= 44
 
 .PHONY: help build demo conformance sam-invoke bench docs demo-picture package zip release tools clean
-.PHONY: test rust-test seeded-test script-test template-test oldest-test release-test
+.PHONY: test rust-test tooling-test seeded-test script-test template-test oldest-test release-test
 .PHONY: lint rust-lint script-lint terraform-lint
 
 help:
@@ -47,7 +47,11 @@ docs: build ## Write what is generated again: the reference, the schema and the 
 	target/debug/eks-gate schema --markdown > docs/reference.md
 	WRITE_GENERATED=1 cargo test --locked --workspace --lib access::generated
 
-test: rust-test script-test template-test ## Run every test that needs no release build
+# The scenarios fill the processor. The other suites use one core each, so they run side by side.
+test: rust-test ## Run every test that needs no release build
+	$(MAKE) --jobs 2 --output-sync --no-print-directory tooling-test
+
+tooling-test: script-test template-test
 
 rust-test: tools-control-plane tools-operator tools-aws tools-terraform build
 	cargo test --locked --workspace -- --test-threads $(TEST_THREADS)
@@ -64,7 +68,7 @@ template-test: tools-aws
 
 oldest-test: tools-control-plane tools-oldest-kubernetes build ## Run the races, `access` and `enforce` on Kubernetes 1.30
 	KUBEBUILDER_ASSETS=$(TOOLS)/oldest-kubernetes cargo test --locked --workspace --test scenarios -- \
-	  --test-threads $(TEST_THREADS) access_table:: least_privilege:: enforcement::
+	  --test-threads $(TEST_THREADS) access::table:: access::least_privilege:: enforcement::
 
 release-test: tools-control-plane tools-aws tools-terraform build release ## Use the files in dist/ by each way in, with no Rust on PATH
 	test ! -f dist/eks-gate-arm64.zip || scripts/tools.py arm64

@@ -1,8 +1,8 @@
 # The construct library. Included by the top-level Makefile.
 
-.PHONY: cdk-build cdk-test cdk-lint cdk-package
+.PHONY: cdk-build cdk-test cdk-test-oldest cdk-test-newest cdk-lint cdk-package
 
-test: cdk-test
+tooling-test: cdk-test
 rust-test: cdk-build
 lint: cdk-lint
 package: cdk-package
@@ -18,17 +18,21 @@ CDK_TEMPLATES := cdk/build/templates/.stamp
 CDK_DEBUG_ZIP := cdk/assets/eks-gate-x86_64.zip
 CDK_TESTS := $(patsubst cdk/%.ts,./build/%.js,$(wildcard cdk/test/*.test.ts))
 # These run again on the newest aws-cdk-lib. The others only read templates, or ask the handler.
-CDK_SYNTH_TESTS := $(filter-out %/docs.test.js %/handler.test.js %/upgrade.test.js,$(CDK_TESTS))
+CDK_SYNTH_TESTS := $(filter-out %/docs.test.js %/examples.test.js %/handler.test.js %/upgrade.test.js,$(CDK_TESTS))
 
 export JSII_DEPRECATED := quiet
 export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := 20
 
 cdk-build: $(CDK_TEMPLATES)
 
+cdk-test: cdk-test-oldest cdk-test-newest ## Test the CDK library alone
+
 # CDK's own template validation takes seconds to load, and has already been over the examples.
 # So does aws-cdk-lib, which is why the files share one process, and do not get one each from `--test`.
-cdk-test: cdk-build $(CDK_NEWEST) build tools-aws ## Test the CDK library alone
+cdk-test-oldest: cdk-build build tools-aws
 	cd cdk && CDK_VALIDATION=false $(CDK_NODE) --test-reporter=spec $(CDK_TESTS:%=-r %) -e ''
+
+cdk-test-newest: cdk-build $(CDK_NEWEST) build
 	cd cdk && CDK_VALIDATION=false $(CDK_NODE) --test-reporter=dot -r ./build/test/newest-cdk.js $(CDK_SYNTH_TESTS:%=-r %) -e ''
 
 cdk-lint: $(CDK_LIBRARY) tools-lint

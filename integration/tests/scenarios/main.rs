@@ -1,7 +1,9 @@
 //! Every scenario, in one binary so that they share their control planes. Build the programs first:
 //! `cargo build --workspace --all-targets`.
+//!
+//! Tests start in order of name. The longest are in `access`, `apps` and `checks`, so none runs on alone at the end.
 
-mod access_table;
+mod access;
 mod apps;
 mod authentication;
 mod botocore;
@@ -23,24 +25,17 @@ mod hand_over;
 mod invocation;
 mod kopf;
 mod leaks;
-mod least_privilege;
 mod limits;
 mod load;
 mod long_waits;
 mod numbered_races;
-mod pod_identity;
-mod probe_builder;
 mod proxy;
 mod races;
 mod reaching;
-mod read_only;
 mod recipes;
 mod release;
 mod reply;
 mod rollback;
-mod slow_webhooks;
 mod staging;
 mod stand_ins;
-mod templates;
 mod throttling;
-mod webhook;

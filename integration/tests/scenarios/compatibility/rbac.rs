@@ -4,8 +4,8 @@ use anyhow::ensure;
 use sandbox::{Result, Scenario};
 
 use super::fixture;
+use crate::access::least_privilege::every_kind_of_check;
 use crate::common::side_by_side;
-use crate::least_privilege::every_kind_of_check;
 use crate::numbered_races::{Race, play};
 use crate::races::each;
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use sandbox::Result;
 
+use super::least_privilege::derived;
 use crate::common::side_by_side;
-use crate::least_privilege::derived;
 use crate::numbered_races::{Race, play};
 use crate::races::{each, explains};
 
@@ -24,7 +24,7 @@ enum Access {
 use Access::*;
 
 fn documented(number: usize, access: Access) -> Result<&'static str> {
-    let mut lines = include_str!("../../../docs/access.md").lines();
+    let mut lines = include_str!("../../../../docs/access.md").lines();
     let row =
         lines.find(|line| line.starts_with(&format!("| {number} |"))).context("no such row")?;
     row.split('|').nth(4 + access as usize).map(str::trim).context("no such column")

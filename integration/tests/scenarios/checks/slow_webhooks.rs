@@ -4,7 +4,7 @@ use sandbox::cluster::pod;
 use sandbox::{Link, Operator, Result, Scenario};
 use serde_json::Value;
 
-use crate::checks::stage::*;
+use super::stage::*;
 use crate::common::{mentions, start_confined};
 use crate::races::{ACCOUNT, associate, pod_identity_check};
 

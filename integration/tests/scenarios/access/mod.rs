@@ -1,0 +1,5 @@
+//! What the gate can see and do with each access that a user can give it.
+
+pub mod least_privilege;
+mod read_only;
+mod table;
