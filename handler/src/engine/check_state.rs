@@ -63,16 +63,6 @@ impl CheckState {
         }
     }
 
-    /// What it last waited for, if the requirement that said so has said nothing else since.
-    pub fn standing_finding(&self, nodes: &[&Node]) -> Option<&Finding> {
-        let Some(Verdict::Waiting(shown)) = &self.shown else { return None };
-        let says_so = |node: &&Node| {
-            let mut findings = node.unproven().iter().map(|it| &it.finding).chain(node.finding());
-            findings.any(|finding| finding.cause == shown.cause)
-        };
-        nodes.iter().any(says_so).then_some(shown)
-    }
-
     pub fn is_hopeless(&self, now: Duration, options: &WaitOptions) -> bool {
         match &self.verdict {
             Some(Verdict::Failed(_)) => true,

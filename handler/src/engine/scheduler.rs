@@ -84,9 +84,10 @@ impl Scheduler {
         self.runner.job(node.required.key).is_some()
     }
 
-    /// It has no answer that still holds, and has been without one for longer than is usual.
-    pub fn is_overdue(&self, node: &Node) -> bool {
-        !node.is_current() && self.runner.is_slow(node.required.key)
+    /// Something is new or has changed, and its answer is not yet late.
+    pub fn is_judging_a_change(&self) -> bool {
+        let mut nodes = self.graph.nodes.values();
+        nodes.any(|node| !node.is_current() && !self.runner.is_slow(node.required.key))
     }
 
     /// Brings the graph, the jobs and the watches in line with the last answers.

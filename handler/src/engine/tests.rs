@@ -225,6 +225,23 @@ async fn a_change_at_the_last_moment_does_not_hide_the_cause() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_neighbours_change_at_the_last_moment_does_not_alter_the_outcome() {
+    let own = |_: &Operator| json!({"Type": "Operator", "Namespace": "op0"});
+    for (script, change, outcome) in [
+        (vec![(0.0, NoEndpoints), (29.0, Healthy)], Unregistered, Some(Cause::NotStable)),
+        (always(Slow), HasCrd, None),
+    ] {
+        for timeout in (30_000..30_010).map(Duration::from_millis) {
+            let cluster = Simulation::new([script.clone(), vec![(0.0, Healthy), (30.0, change)]]);
+            let Run { report, .. } =
+                wait_for(own, cluster, WaitOptions { timeout, ..within(0) }).await;
+            assert_eq!(report.checks[0].finding, outcome, "{timeout:?}: {}", report.summary);
+            assert_eq!(report.ready, outcome.is_none());
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_load_while_shut_does_not_grow_with_the_checks() {
     for (state, may_watch, first_minute, later) in
         [(NoEndpoints, true, 1.0, 1.0), (NoEndpoints, false, 10.0, 5.0), (Refused, true, 10.0, 5.0)]

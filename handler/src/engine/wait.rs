@@ -9,7 +9,7 @@ use super::clock::Clock;
 use super::evaluation::Expansion;
 use super::graph::Graph;
 use super::handover::Clocks;
-use super::node::Node;
+use super::node::{Node, SLOW};
 use super::options::WaitOptions;
 use super::report::{CheckReport, Report};
 use super::scheduler::Scheduler;
@@ -65,6 +65,8 @@ impl Wait {
     pub async fn run(&mut self, mut observe: impl FnMut(usize, &Verdict, bool)) {
         let deadline = self.clock.at(self.options.timeout);
         let end_of_overtime = deadline.max(Instant::now() + self.options.overtime);
+        // For a change that arrives with the deadline. It takes a quarter of the reply's margin at most.
+        let (time_to_judge, mut noticed_at) = (SLOW.min(self.options.timeout / 8), None);
         loop {
             self.scheduler.reconcile();
             let now = self.clock.elapsed();
@@ -83,7 +85,10 @@ impl Wait {
 
             let is_shut = |check: &CheckState| check.verdict.is_some() && !check.is_ready();
             let is_in_overtime = Instant::now() >= deadline && !self.checks.iter().any(is_shut);
-            let limit = if is_in_overtime { end_of_overtime } else { deadline };
+            let mut limit = if is_in_overtime { end_of_overtime } else { deadline };
+            if Instant::now() >= limit && self.scheduler.is_judging_a_change() {
+                limit = *noticed_at.get_or_insert_with(Instant::now) + time_to_judge;
+            }
             let is_hopeless = self.checks.iter().any(|check| check.is_hopeless(now, &self.options));
             if self.is_open || is_hopeless {
                 return;
@@ -148,12 +153,7 @@ impl Wait {
             }
             Some(verdict) => verdict.clone(),
             None => {
-                // The time may end just as something is being looked at again.
-                let nodes: Vec<&Node> = graph.check(position).collect();
-                let is_stuck = nodes.iter().any(|node| self.scheduler.is_overdue(node));
-                let standing = check.standing_finding(&nodes).filter(|_| !is_stuck);
-                let known = check.finding().or(standing).cloned();
-                Verdict::Waiting(known.unwrap_or_else(|| self.silence(position)))
+                Verdict::Waiting(check.finding().cloned().unwrap_or_else(|| self.silence(position)))
             }
         }
     }
@@ -167,8 +167,8 @@ impl Wait {
             let seen = "the API server was answering 429 Too Many Requests";
             return Finding::new(Cause::ApiUnavailable, seen);
         }
-        let mut unanswered =
-            self.scheduler.graph.check(position).filter(|it| self.scheduler.is_evaluating(it));
+        let is_unanswered = |it: &&Node| !it.is_current() && self.scheduler.is_evaluating(it);
+        let mut unanswered = self.scheduler.graph.check(position).filter(is_unanswered);
         let probe = unanswered.find_map(|node| node.history.silence.borrow().clone());
         probe.unwrap_or_else(|| Finding::new(Cause::NoAnswer, "the API server had not answered"))
     }

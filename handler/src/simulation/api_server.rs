@@ -145,10 +145,10 @@ impl ApiServer {
                     simulation.record.lock().calls.values().map(|(ok, failed)| ok + failed).sum();
                 (calls % 7 == 6).then_some("connection refused")
             }
-            State::Blocked => {
+            state @ (State::Blocked | State::Slow) => {
                 simulation.note_delay(WEBHOOK_TIMEOUT);
                 sleep(Duration::from_secs_f64(WEBHOOK_TIMEOUT)).await;
-                Some("context deadline exceeded")
+                (state == State::Blocked).then_some("context deadline exceeded")
             }
             _ => None,
         };

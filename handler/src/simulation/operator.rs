@@ -14,12 +14,16 @@ pub enum State {
     Unregistered,
     NoEndpoints,
     JobFailed,
+    /// It answers, and has a CRD that no webhook covers.
+    HasCrd,
     /// Only a probe shows the rest.
     Refused,
     RefusedFrom(usize),
     Blocked,
     /// One call in seven is refused.
     Flaky,
+    /// It answers, after as long as a webhook may take.
+    Slow,
 }
 
 #[derive(Clone, Debug)]
@@ -70,6 +74,13 @@ impl Operator {
                     "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}},
                     "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}],
                 }],
+            }),
+            "customresourcedefinitions" if state == State::HasCrd => json!({
+                "metadata": {"name": format!("widgets.{name}.example")},
+                "spec": {
+                    "group": format!("{name}.example"), "scope": "Cluster", "versions": [],
+                    "names": {"plural": "widgets", "kind": "Widget"},
+                },
             }),
             "services" => json!({"spec": {"selector": labels, "ports": [{"port": 443}]}}),
             "endpointslices" => json!({
