@@ -23,7 +23,7 @@ TEST_THREADS ?= 44
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-build: ## Build everything, unoptimised
+build: ## Build everything, with the debug profile
 	cargo build --locked --workspace --all-targets
 
 demo: tools-control-plane build ## Play two races on a real API server, without and with the gate

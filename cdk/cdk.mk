@@ -51,7 +51,7 @@ $(CDK_LIBRARY): $(CDK_MODULES) cdk/package.json cdk/README.md cdk/tsconfig.lib.j
 	rm -rf $@ cdk/lib
 	cd cdk && $(CDK_BIN)/jsii --fail-on-warnings --silence-warnings reserved-word || { rm -f .jsii; exit 1; }
 
-# In a checkout the library's asset is the unoptimised function. Only package.sh puts a release build in its place.
+# In a checkout the library's asset is the debug build. Only package.sh puts a release build in its place.
 # Tests execute target/debug/bootstrap itself, so a newer one is no reason to synthesize again.
 $(CDK_DEBUG_ZIP): | build
 	mkdir -p $(@D)

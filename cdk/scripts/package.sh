@@ -4,7 +4,7 @@ set -euo pipefail
 cdk=$(cd "$(dirname "$0")/.." && pwd)
 dist=$cdk/../dist
 
-# A copy, because the checkout's own assets/ holds an unoptimised function.
+# A copy, because the checkout's own assets/ holds a debug build.
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 cp -R "$cdk"/{.jsii,README.md,lib,package.json} "$cdk/../LICENSE" "$stage"
