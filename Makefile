@@ -17,7 +17,7 @@ export __SAM_CLI_APP_DIR := $(TOOLS)/sam
 TEST_THREADS ?= 44
 
 .PHONY: help build demo conformance sam-invoke bench docs demo-picture package zip release tools clean
-.PHONY: test rust-test tooling-test seeded-test script-test template-test oldest-test release-test
+.PHONY: test quick-test unit-test scenario-test seeded-test script-test template-test oldest-test release-test
 .PHONY: lint rust-lint script-lint terraform-lint
 
 help:
@@ -47,14 +47,18 @@ docs: build ## Write what is generated again: the reference, the schema and the 
 	target/debug/eks-gate schema --markdown > docs/reference.md
 	WRITE_GENERATED=1 cargo test --locked --workspace --lib access::generated
 
-# The scenarios fill the processor. The other suites use one core each, so they run side by side.
-test: rust-test ## Run every test that needs no release build
-	$(MAKE) --jobs 2 --output-sync --no-print-directory tooling-test
+# The quick suites run side by side, the longest first. The scenarios fill the processor by themselves.
+test: build ## Run every test that needs no release build
+	$(MAKE) --no-print-directory --jobs 2 --output-sync quick-test
+	$(MAKE) --no-print-directory scenario-test
 
-tooling-test: script-test template-test
+quick-test: cdk-test unit-test script-test template-test
 
-rust-test: tools-control-plane tools-operator tools-aws tools-terraform build
-	cargo test --locked --workspace -- --test-threads $(TEST_THREADS)
+unit-test: build
+	cargo test --locked --workspace --lib
+
+scenario-test: tools-control-plane tools-operator tools-aws tools-terraform build
+	cargo test --locked --workspace --test scenarios -- --test-threads $(TEST_THREADS)
 
 seeded-test: ## Play 10,000 random deployments on a simulated cluster
 	SEEDS=10000 cargo test --locked --workspace --lib seeded -- --nocapture

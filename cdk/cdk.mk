@@ -2,8 +2,7 @@
 
 .PHONY: cdk-build cdk-test cdk-test-oldest cdk-test-newest cdk-lint cdk-package
 
-tooling-test: cdk-test
-rust-test: cdk-build
+scenario-test: cdk-build
 lint: cdk-lint
 package: cdk-package
 bench: cdk-build
