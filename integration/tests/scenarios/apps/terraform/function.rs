@@ -11,7 +11,7 @@ use sandbox::tooling::Provisioning;
 use sandbox::{Identity, Kube, Result, Scenario, eventually};
 use serde_json::{Value, json};
 
-use super::Root;
+use super::{Providers, Root};
 
 const CREDENTIALS: &str = "AWS_CONTAINER_CREDENTIALS_FULL_URI";
 
@@ -51,7 +51,8 @@ async fn external_dns_gets_its_credentials_only_with_the_gate() -> Result<()> {
     let (name, namespace) = (&scenario.namespace, format!("{}-dns", scenario.namespace));
     let aws = Provisioning::start(&scenario).await?;
 
-    let root = Root { aws_url: aws.url(), ..Root::new(&scenario, "examples/external-dns").await? };
+    let root = Root::new(&scenario, "examples/external-dns").await?;
+    let root = root.with_aws(Providers::Newest, &aws.url()).await?;
     let mut replica_set = workload("ReplicaSet", "external-dns");
     replica_set["spec"]["template"]["spec"]["serviceAccountName"] =
         "{{ .Values.serviceAccount.name }}".into();
@@ -161,7 +162,8 @@ async fn the_module_grants_what_the_cli_derives_and_no_real_write() -> Result<()
     ];
     checks[0]["ProbeResources"] = probe_resources.clone();
 
-    let root = Root { aws_url: aws.url(), ..Root::from_git(&scenario, FUNCTION_ALONE).await? };
+    let root = Root::from_git(&scenario, FUNCTION_ALONE).await?;
+    let root = root.with_aws(Providers::Newest, &aws.url()).await?;
     root.set_variables(json!({
         "name": name, "zip": any_zip(&scenario).await?, "probe_resources": probe_resources,
         "derived_access": derive(&scenario, &checks[2..]).await?,

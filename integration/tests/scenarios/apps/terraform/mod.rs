@@ -3,27 +3,24 @@
 pub mod cli;
 mod function;
 mod modules;
+mod providers;
 pub mod quick_start;
 mod token_secret;
 mod wait;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use sandbox::support::programs::{THRIFTY_GO, tool, workspace_root};
 use sandbox::{Command, Result, Scenario};
 use serde_json::{Value, json};
 
-/// Of the two major versions of each that scripts/tools.py fetches.
-enum Providers {
-    Older,
-    Newest,
-}
+use self::providers::{AwsProvider, Providers};
 
 /// A root module inside a private copy of terraform/.
 pub struct Root<'a> {
     scenario: &'a Scenario,
     folder: PathBuf,
-    aws_url: String,
+    aws: Option<AwsProvider>,
 }
 
 impl<'a> Root<'a> {
@@ -33,32 +30,14 @@ impl<'a> Root<'a> {
         copy.arg(".").succeed().await?;
         let folder = scenario.folder.path().join("terraform").join(path);
         std::fs::create_dir_all(&folder)?;
-        let root = Self { scenario, folder, aws_url: scenario.aws.url() };
-        root.use_providers(Providers::Newest)?;
-        Ok(root)
+        Providers::Newest.install(scenario)?;
+        Ok(Self { scenario, folder, aws: None })
     }
 
-    /// As overrides, because Terraform otherwise hashes a gigabyte of provider at every start of one.
-    fn use_providers(&self, which: Providers) -> Result<()> {
-        let mirror = workspace_root().join(".tools/terraform-providers");
-        let mut overrides = String::new();
-        for name in ["aws", "helm", "kubernetes"] {
-            let versions =
-                sorted_entries(&mirror.join("registry.terraform.io/hashicorp").join(name))?;
-            let version = match which {
-                Providers::Older => versions.first(),
-                Providers::Newest => versions.last(),
-            };
-            let folder = sorted_entries(version.unwrap())?.remove(0);
-            overrides += &format!("\"hashicorp/{name}\" = {folder:?}\n");
-        }
-        // With no other source of providers, Terraform asks no registry.
-        let methods =
-            format!("dev_overrides {{\n{overrides}}}\nfilesystem_mirror {{ path = {mirror:?} }}");
-        self.scenario
-            .folder
-            .write(".terraformrc", format!("provider_installation {{\n{methods}\n}}"))
-            .map(drop)
+    /// For a root that uses the AWS provider, which then calls `url`.
+    async fn with_aws(self, providers: Providers, url: &str) -> Result<Self> {
+        providers.install(self.scenario)?;
+        Ok(Self { aws: Some(providers.start_aws(self.scenario, url).await?), ..self })
     }
 
     /// A root with this main.tf, in which `REPOSITORY` is a Git repository that holds terraform/.
@@ -101,7 +80,7 @@ impl<'a> Root<'a> {
     fn terraform(&self, arguments: &[&str]) -> Result<Command> {
         let command = self.scenario.command(tool("terraform")?).current_dir(&self.folder);
         Ok(command
-            .env("AWS_ENDPOINT_URL", &self.aws_url)
+            .envs(self.aws.as_ref().map(AwsProvider::variable))
             .env("TF_CLI_ARGS", "-no-color")
             .env("TF_INPUT", "0")
             .envs(THRIFTY_GO)
@@ -132,10 +111,4 @@ impl<'a> Root<'a> {
         let state = std::fs::read_to_string(self.folder.join("terraform.tfstate"))?;
         Ok(serde_json::from_str::<Value>(&state)?["outputs"][name]["value"].clone())
     }
-}
-
-fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut entries = folder.read_dir()?.map(|it| Ok(it?.path())).collect::<Result<Vec<_>>>()?;
-    entries.sort();
-    Ok(entries)
 }

@@ -2,11 +2,12 @@
 
 use sandbox::{Result, Scenario};
 
-use super::Root;
+use super::{Providers, Root};
 
 async fn passes_its_tests(module: &str) -> Result<()> {
     let scenario = Scenario::new("tf-test").await?;
     let root = Root::new(&scenario, module).await?;
+    let root = root.with_aws(Providers::Newest, &scenario.aws.url()).await?;
     root.init().await?;
     let tests = root.terraform(&["test"])?.succeed().await?;
     assert!(!tests.stdout.contains("Success! 0 passed"), "{}", tests.stdout);

@@ -8,6 +8,7 @@ use sandbox::{Result, Scenario, WebhookFault};
 use serde_json::json;
 
 use super::function::any_zip;
+use super::providers::REATTACH;
 use super::{Providers, Root};
 
 const MAIN: &str = r#"
@@ -52,8 +53,12 @@ terraform {
 }
 "#;
 
-async fn root<'a>(scenario: &'a Scenario, aws: &Provisioning) -> Result<Root<'a>> {
-    let root = Root { aws_url: aws.url(), ..Root::new(scenario, "root").await? };
+async fn root<'a>(
+    scenario: &'a Scenario,
+    aws: &Provisioning,
+    providers: Providers,
+) -> Result<Root<'a>> {
+    let root = Root::new(scenario, "root").await?.with_aws(providers, &aws.url()).await?;
     root.write("main.tf", MAIN)?;
     root.write_chart(
         &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}}),
@@ -72,7 +77,7 @@ pub async fn proves(
     let aws = Provisioning::start(scenario).await?;
     aws.set_program(program);
     let operator = scenario.operator("widgets").install().await?;
-    let root = root(scenario, &aws).await?;
+    let root = root(scenario, &aws, Providers::Newest).await?;
     root.set_variables(json!({"name": scenario.namespace, "zip": zip}))?;
     root.edit(r#""../"#, &format!(r#""{}/"#, modules.display()))?;
     root.edit("  filename ", "  cluster_admin = true\n  filename ")?;
@@ -87,15 +92,14 @@ async fn with_older_providers_the_default_warns_and_cluster_admin_proves() -> Re
     let scenario = Arc::new(Scenario::new("tf-older").await?);
     let aws = Provisioning::start(&scenario).await?;
     let operator = scenario.operator("widgets").install().await?;
-    let root = root(&scenario, &aws).await?;
+    let root = root(&scenario, &aws, Providers::Older).await?;
     root.write("versions.tf", OLDER_PROVIDERS)?;
     root.edit(
         "{ kubernetes = { config_path = var.kubeconfig } }",
         "{\n kubernetes { config_path = var.kubeconfig }\n}",
     )?;
-    root.use_providers(Providers::Older)?;
-    // This is what holds the versions against the modules' constraints.
-    root.terraform(&["init"])?.succeed().await?;
+    // This is what holds the versions against the modules' constraints. It would skip a running provider.
+    root.terraform(&["init"])?.env_remove(REATTACH).succeed().await?;
 
     let warned =
         root.apply()?.succeed().await?.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -120,7 +124,7 @@ async fn the_state_of_the_last_release_plans_with_no_replacement() -> Result<()>
     let scenario = Arc::new(Scenario::new("tf-upgrade").await?);
     let aws = Provisioning::start(&scenario).await?;
     let operator = scenario.operator("widgets").install().await?;
-    let root = root(&scenario, &aws).await?;
+    let root = root(&scenario, &aws, Providers::Newest).await?;
     let released = format!("{}/tests/fixtures/terraform", env!("CARGO_MANIFEST_DIR"));
     scenario.command("cp").args(["-R", &released, "terraform/released"]).succeed().await?;
     root.edit(

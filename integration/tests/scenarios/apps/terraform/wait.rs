@@ -3,7 +3,7 @@
 use sandbox::{Result, Scenario, WebhookFault};
 use serde_json::json;
 
-use super::Root;
+use super::{Providers, Root};
 
 const MAIN: &str = r#"
 variable "kubeconfig" {}
@@ -47,6 +47,7 @@ async fn a_shut_gate_fails_every_apply_until_it_opens_and_never_blocks_destroy()
     let operator = scenario.operator("widgets").install_broken(WebhookFault::CaMismatch).await?;
 
     let root = Root::from_git(&scenario, MAIN).await?;
+    let root = root.with_aws(Providers::Newest, &scenario.aws.url()).await?;
     root.write_chart(&json!({
         "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"},
         "data": {"setting": "{{ .Values.setting }}"},
