@@ -14,7 +14,10 @@ export SAM_CLI_TELEMETRY := 0
 export __SAM_CLI_APP_DIR := $(TOOLS)/sam
 
 # Scenarios spend their time waiting. Up to this many run at once, as far as the processor has room.
-TEST_THREADS ?= 44
+TEST_THREADS ?= 64
+# Hundreds of small programs share the cores. With timers that may fire 2 ms late, and no jumping the queue on waking,
+# they interrupt each other a third as often.
+AS_BATCH := echo 2000000 > /proc/self/timerslack_ns || true; chrt -b 0
 
 .PHONY: help build demo conformance sam-invoke bench docs demo-picture package zip release tools clean
 .PHONY: test quick-test unit-test scenario-test seeded-test script-test template-test oldest-test release-test
@@ -58,7 +61,7 @@ unit-test: build
 	cargo test --locked --workspace --lib
 
 scenario-test: tools-control-plane tools-operator tools-aws tools-terraform build
-	cargo test --locked --workspace --test scenarios -- --test-threads $(TEST_THREADS)
+	$(AS_BATCH) cargo test --locked --workspace --test scenarios -- --test-threads $(TEST_THREADS)
 
 seeded-test: ## Play 10,000 random deployments on a simulated cluster
 	SEEDS=10000 cargo test --locked --workspace --lib seeded -- --nocapture

@@ -5,16 +5,18 @@
 use std::sync::LazyLock;
 
 use sysinfo::{MINIMUM_CPU_UPDATE_INTERVAL, System};
-use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 
-/// In percent, of all cores together.
-const BUSY: f32 = 90.0;
+use super::background::Task;
+
+/// In percent, of all cores together. After each measurement, one more starts for each of these that was not reached.
+const BUSY: [f32; 3] = [95.0, 75.0, 55.0];
 
 /// This many start however busy the machine is, so that someone else's load cannot stop the tests.
 static ALWAYS: Semaphore = Semaphore::const_new(4);
 
-/// Held by whoever is next in line, so that each start is felt before the next.
-static METER: LazyLock<Mutex<System>> = LazyLock::new(Mutex::default);
+static ROOM: Notify = Notify::const_new();
+static METER: LazyLock<Task> = LazyLock::new(|| Task::spawn(announce_room()));
 
 /// Hold it until the work ends.
 pub struct Slot {
@@ -22,19 +24,21 @@ pub struct Slot {
 }
 
 pub async fn wait_for_room() -> Slot {
-    let mut meter = METER.lock().await;
-    let has_room = async {
-        meter.refresh_cpu_usage();
-        loop {
-            tokio::time::sleep(MINIMUM_CPU_UPDATE_INTERVAL).await;
-            meter.refresh_cpu_usage();
-            if meter.global_cpu_usage() < BUSY {
-                return;
-            }
-        }
-    };
+    LazyLock::force(&METER);
     tokio::select! {
         permit = ALWAYS.acquire() => Slot { _permit: permit.ok() },
-        () = has_room => Slot { _permit: None },
+        () = ROOM.notified() => Slot { _permit: None },
+    }
+}
+
+async fn announce_room() {
+    let mut meter = System::new();
+    meter.refresh_cpu_usage();
+    loop {
+        tokio::time::sleep(MINIMUM_CPU_UPDATE_INTERVAL).await;
+        meter.refresh_cpu_usage();
+        for _ in BUSY.iter().filter(|busy| meter.global_cpu_usage() < **busy) {
+            ROOM.notify_one();
+        }
     }
 }

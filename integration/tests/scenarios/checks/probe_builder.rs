@@ -1,7 +1,6 @@
 //! The objects that the gate builds, held against the real API server's validation.
 
 use std::collections::BTreeSet;
-
 use std::ops::Range;
 
 use anyhow::ensure;
@@ -10,6 +9,8 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use sandbox::{ApiError, Backend, Result, Scenario};
 use serde_json::{Map, Value, json};
+
+use crate::common::side_by_side;
 
 const SEEDS: u64 = 200;
 const SEEDS_IN_A_CRD: u64 = 25;
@@ -149,10 +150,8 @@ fn object(random: &mut StdRng, depth: u32) -> Value {
 #[tokio::test]
 async fn the_first_object_built_for_a_random_schema_is_valid() -> Result<()> {
     // On a busy machine, one CRD with them all takes the API server longer than it allows a request.
-    for first in (0..SEEDS).step_by(SEEDS_IN_A_CRD as usize) {
-        builds_valid_objects(first..first + SEEDS_IN_A_CRD).await?;
-    }
-    Ok(())
+    let firsts = (0..SEEDS).step_by(SEEDS_IN_A_CRD as usize);
+    side_by_side(firsts.map(|first| first..first + SEEDS_IN_A_CRD), builds_valid_objects).await
 }
 
 async fn builds_valid_objects(seeds: Range<u64>) -> Result<()> {
