@@ -17,7 +17,7 @@ use crate::lambda::LambdaBuilder;
 use crate::support::background::runtime;
 use crate::support::load::{Slot, wait_for_room};
 use crate::support::process::Scratch;
-use crate::support::programs::{built, tool};
+use crate::support::programs::{THRIFTY_GO, built, tool};
 use crate::support::shared::{Shared, serial};
 use crate::{Aws, Command, GateBuilder, Identity, OperatorBuilder, Sandbox, Stack, eventually};
 
@@ -217,7 +217,8 @@ impl Scenario {
     /// Any program, with this scenario's AWS settings and `KUBECONFIG`, in its folder.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let command = Command::new(program).current_dir(self.folder.path()).envs(self.aws.env());
-        command.env("HOME", self.folder.path()).env("KUBECONFIG", self.kubeconfig())
+        let tuning = THRIFTY_GO.into_iter().filter(|_| self.sandbox.cluster.is_tuned);
+        command.env("HOME", self.folder.path()).env("KUBECONFIG", self.kubeconfig()).envs(tuning)
     }
 
     /// The `eks-gate` that cargo built.

@@ -50,7 +50,7 @@ pub struct ControlPlane {
     pub controllers: Controllers,
     /// Before 1.34, an API server finds a Service's Pods by its Endpoints, not its EndpointSlices.
     pub routes_by_endpoints: bool,
-    is_tuned: bool,
+    pub is_tuned: bool,
     kubelet: Option<Task>,
     ports: Vec<u16>,
     processes: Vec<(String, Process)>,

@@ -10,7 +10,7 @@ mod wait;
 
 use std::path::PathBuf;
 
-use sandbox::support::programs::{THRIFTY_GO, tool, workspace_root};
+use sandbox::support::programs::{tool, workspace_root};
 use sandbox::{Command, Result, Scenario};
 use serde_json::{Value, json};
 
@@ -83,7 +83,6 @@ impl<'a> Root<'a> {
             .envs(self.aws.as_ref().map(AwsProvider::variable))
             .env("TF_CLI_ARGS", "-no-color")
             .env("TF_INPUT", "0")
-            .envs(THRIFTY_GO)
             .args(arguments))
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use sandbox::support::command::Running;
-use sandbox::support::programs::{THRIFTY_GO, workspace_root};
+use sandbox::support::programs::workspace_root;
 use sandbox::{Result, Scenario};
 
 /// Tells Terraform of providers that are already running.
@@ -49,7 +49,6 @@ impl Providers {
             // It listens on a socket there, and is killed before it can remove it.
             .env("TMPDIR", scenario.folder.path())
             .envs([("TF_LOG_SDK", "off"), ("TF_LOG_PROVIDER_AWS", "off")])
-            .envs(THRIFTY_GO)
             .start()?;
         process.stdout.wait_for(&format!("{REATTACH}=")).await?;
         let announcement = process.stdout.text();
