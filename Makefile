@@ -20,8 +20,8 @@ TEST_THREADS ?= 64
 AS_BATCH := echo 2000000 > /proc/self/timerslack_ns || true; chrt -b 0
 
 .PHONY: help build demo conformance sam-invoke bench docs demo-picture package zip release tools clean
-.PHONY: test quick-test unit-test scenario-test seeded-test script-test template-test oldest-test release-test
-.PHONY: lint rust-lint script-lint terraform-lint
+.PHONY: test quick-test unit-test scenario-test seeded-test script-test oldest-test release-test
+.PHONY: lint rust-lint script-lint template-lint terraform-lint
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -55,7 +55,7 @@ test: build ## Run every test that needs no release build
 	$(MAKE) --no-print-directory --jobs 2 --output-sync quick-test
 	$(MAKE) --no-print-directory scenario-test
 
-quick-test: cdk-test unit-test script-test template-test
+quick-test: cdk-test unit-test script-test
 
 unit-test: build
 	cargo test --locked --workspace --lib
@@ -69,10 +69,6 @@ seeded-test: ## Play 10,000 random deployments on a simulated cluster
 script-test: tools-aws
 	python3 -m unittest discover --start-directory scripts
 
-template-test: tools-aws
-	cfn-lint cfn-templates/*.yaml cfn-templates/examples/*.yaml
-	sam validate --region us-east-1
-
 oldest-test: tools-control-plane tools-oldest-kubernetes build ## Run the races, `access` and `enforce` on Kubernetes 1.30
 	KUBEBUILDER_ASSETS=$(TOOLS)/oldest-kubernetes cargo test --locked --workspace --test scenarios -- \
 	  --test-threads $(TEST_THREADS) access::table:: access::least_privilege:: enforcement::
@@ -83,7 +79,7 @@ release-test: tools-control-plane tools-aws tools-terraform build release ## Use
 	  --config 'target."cfg(unix)".runner = ["env", "PATH=$(TOOLS)/bin:$(TOOLS)/venv/bin:/usr/bin:/bin"]' \
 	  -- --ignored --test-threads $(TEST_THREADS) release::
 
-lint: rust-lint script-lint terraform-lint ## Run the formatters' checks, the linters and the type checkers
+lint: rust-lint script-lint template-lint terraform-lint ## Run the formatters' checks, the linters and the type checkers
 
 rust-lint:
 	cargo fmt --all --check
@@ -95,6 +91,10 @@ script-lint: tools-lint tools-aws
 	mypy --strict --follow-untyped-imports --allow-untyped-calls --cache-dir target/mypy --exclude '/test_' scripts
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 	actionlint
+
+template-lint: tools-aws
+	cfn-lint cfn-templates/*.yaml cfn-templates/examples/*.yaml
+	sam validate --region us-east-1
 
 terraform-lint: tools-terraform
 	terraform fmt -check -diff -recursive terraform

@@ -28,16 +28,18 @@ cdk-test: cdk-test-oldest cdk-test-newest ## Test the CDK library alone
 
 # CDK's own template validation takes seconds to load, and has already been over the examples.
 # So does aws-cdk-lib, which is why the files share one process, and do not get one each from `--test`.
-cdk-test-oldest: cdk-build build tools-aws
+cdk-test-oldest: cdk-build build
 	cd cdk && CDK_VALIDATION=false $(CDK_NODE) --test-reporter=spec $(CDK_TESTS:%=-r %) -e ''
 
 cdk-test-newest: cdk-build $(CDK_NEWEST) build
 	cd cdk && CDK_VALIDATION=false $(CDK_NODE) --test-reporter=dot -r ./build/test/newest-cdk.js $(CDK_SYNTH_TESTS:%=-r %) -e ''
 
-cdk-lint: $(CDK_LIBRARY) tools-lint
+# W3005, a dependency that a reference already implies, is how CDK writes every template.
+cdk-lint: cdk-build tools-lint tools-aws
 	cd cdk && $(CDK_BIN)/prettier --log-level warn --check src examples test/*.ts *.mjs
 	cd cdk && $(CDK_BIN)/eslint --max-warnings 0
 	mypy --strict --cache-dir target/mypy cdk/scripts
+	cfn-lint --ignore-checks W3005 --template cdk/build/templates/*.{guard,edges,gate}.json
 
 cdk-package: zip cdk-build
 	cdk/scripts/package.sh

@@ -1,5 +1,4 @@
 import assert from 'node:assert/strict';
-import { spawnSync } from 'node:child_process';
 import { readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { it } from 'node:test';
@@ -21,14 +20,4 @@ it('each example has gates and no cycle, with both modules', () => {
 
 it("the handler accepts the examples' gates", () => {
   cli(['validate', ...gated]);
-});
-
-it('the examples pass cfn-lint', () => {
-  // W3005, a dependency that a reference already implies, is how CDK writes every template.
-  const options = ['--ignore-checks', 'W3005', '--template'];
-  const lint = spawnSync('cfn-lint', [...options, ...gated.filter((file) => /(guard|edges|gate)\.json$/.test(file))], {
-    encoding: 'utf8',
-  });
-  assert.ifError(lint.error);
-  assert.equal(lint.status, 0, lint.stdout + lint.stderr);
 });

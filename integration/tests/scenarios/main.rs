@@ -2,6 +2,7 @@
 //! `cargo build --workspace --all-targets`.
 //!
 //! Tests start in order of name. The longest are in `access`, `apps` and `checks`, so none runs on alone at the end.
+//! Those of `too_large` wait for nothing, and use the processor while the last of the others do.
 
 mod access;
 mod apps;
@@ -25,7 +26,6 @@ mod hand_over;
 mod invocation;
 mod kopf;
 mod leaks;
-mod limits;
 mod load;
 mod long_waits;
 mod numbered_races;
@@ -39,3 +39,4 @@ mod rollback;
 mod staging;
 mod stand_ins;
 mod throttling;
+mod too_large;
