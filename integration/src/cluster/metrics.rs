@@ -1,7 +1,7 @@
 //! Keeps `/metrics` short on the tests' control planes.
 //!
 //! An API server never forgets a series, so the page grows with every scenario's CRDs, webhooks and policies. Left
-//! alone, rendering it is the costliest thing that the tests ask for. The gate reads none of these series.
+//! alone, rendering it is the costliest thing that the tests ask for. These are its longest parts that the gate never reads.
 
 /// No gauge that the server deletes a series from may stand here: it would then crash.
 const DISABLED: &[&str] = &[

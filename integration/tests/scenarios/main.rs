@@ -2,7 +2,7 @@
 //! `cargo build --workspace --all-targets`.
 //!
 //! Tests start in order of name. The longest are in `access`, `apps` and `checks`, so none runs on alone at the end.
-//! Those of `too_large` wait for nothing, and use the processor while the last of the others do.
+//! Those of `too_large` wait for nothing, so they keep the processor busy while the last of the others wait.
 
 mod access;
 mod apps;
