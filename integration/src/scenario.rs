@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard};
 
 use crate::cluster::{
-    Agent, AuditEvent, Controllers, Endpoint, IdentityWebhook, Kube, Settings, kubeconfig, pod,
+    Agent, AuditEvent, Controllers, Endpoint, IdentityWebhook, Interceptor, Kube, Settings,
+    kubeconfig, pod,
 };
 use crate::lambda::LambdaBuilder;
 use crate::support::background::runtime;
@@ -174,6 +175,13 @@ impl Scenario {
     /// The Pods that the API servers make for `account` now.
     pub async fn pods_on_every_replica(&self, account: &str) -> Result<Vec<Value>> {
         self.create_on_every_replica(&pod("app", account)).await
+    }
+
+    /// Leads the function's requests through an interceptor, for as long as that is kept.
+    pub fn intercept(&self) -> Result<Interceptor> {
+        let interceptor = Interceptor::start(&self.endpoint, &self.sandbox.cluster.ca)?;
+        self.aws.edit_cluster(|cluster| cluster["endpoint"] = interceptor.url().into());
+        Ok(interceptor)
     }
 
     /// An operator to install in this namespace.

@@ -2,7 +2,11 @@
 
 // prettier-ignore
 export const RULES = {
-  "Addon": [],
+  "Addon": [
+    {"resource": "deployments.apps", "verbs": ["list", "watch"]},
+    {"resource": "statefulsets.apps", "verbs": ["list", "watch"]},
+    {"resource": "daemonsets.apps", "verbs": ["list", "watch"]}
+  ],
   "Cluster": [
     {"resource": "mutatingwebhookconfigurations.admissionregistration.k8s.io", "verbs": ["list", "watch"]},
     {"resource": "validatingwebhookconfigurations.admissionregistration.k8s.io", "verbs": ["list", "watch"]},
@@ -11,6 +15,7 @@ export const RULES = {
     {"resource": "statefulsets.apps", "verbs": ["list", "watch"]},
     {"resource": "daemonsets.apps", "verbs": ["list", "watch"]},
     {"resource": "pods", "verbs": ["list", "watch"]},
+    {"resource": "nodes", "verbs": ["get", "list", "watch"]},
     {"resource": "events", "verbs": ["list", "watch"]},
     {"resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
     {"resource": "apiservices.apiregistration.k8s.io", "verbs": ["get", "list", "watch"]},
@@ -18,11 +23,12 @@ export const RULES = {
     {"resource": "services", "verbs": ["get", "list", "watch"]},
     {"url": "/metrics", "verbs": ["get"]},
     {"url": "/metrics/slis", "verbs": ["get"]},
-    {"resource": "{ProbeHints}", "verbs": ["create"]}
+    {"resource": "{ProbeHints}", "verbs": ["create", "list"]}
   ],
   "Crd": [
     {"name": "{Name}", "resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
     {"resource": "{Name}", "verbs": ["list"]},
+    {"resource": "apiservices.apiregistration.k8s.io", "verbs": ["get", "list", "watch"]},
     {"url": "/metrics/slis", "verbs": ["get"]}
   ],
   "Healthy": [
@@ -30,11 +36,12 @@ export const RULES = {
     {"name": "{crd}", "resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
     {"resource": "{storageclasses}", "verbs": ["get", "list", "watch"]},
     {"resource": "{pods}", "verbs": ["list", "watch"]},
+    {"resource": "{nodes}", "verbs": ["get", "list", "watch"]},
     {"resource": "events", "verbs": ["list", "watch"]}
   ],
   "Irsa": [
     {"name": "{ServiceAccount}", "resource": "serviceaccounts", "verbs": ["get", "list", "watch"]},
-    {"resource": "pods", "verbs": ["create"]},
+    {"resource": "pods", "verbs": ["create", "list"]},
     {"url": "/metrics/slis", "verbs": ["get"]}
   ],
   "Manifest": [
@@ -45,6 +52,7 @@ export const RULES = {
     {"resource": "statefulsets.apps", "verbs": ["list", "watch"]},
     {"resource": "daemonsets.apps", "verbs": ["list", "watch"]},
     {"resource": "pods", "verbs": ["list", "watch"]},
+    {"resource": "nodes", "verbs": ["get", "list", "watch"]},
     {"resource": "events", "verbs": ["list", "watch"]},
     {"resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
     {"resource": "apiservices.apiregistration.k8s.io", "verbs": ["get", "list", "watch"]},
@@ -64,6 +72,7 @@ export const RULES = {
     {"resource": "statefulsets.apps", "verbs": ["list", "watch"]},
     {"resource": "daemonsets.apps", "verbs": ["list", "watch"]},
     {"resource": "pods", "verbs": ["list", "watch"]},
+    {"resource": "nodes", "verbs": ["get", "list", "watch"]},
     {"resource": "events", "verbs": ["list", "watch"]},
     {"resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
     {"resource": "apiservices.apiregistration.k8s.io", "verbs": ["get", "list", "watch"]},
@@ -71,8 +80,10 @@ export const RULES = {
     {"resource": "services", "verbs": ["get", "list", "watch"]},
     {"url": "/metrics", "verbs": ["get"]},
     {"url": "/metrics/slis", "verbs": ["get"]},
-    {"resource": "{ProbeResources}", "verbs": ["create"]},
-    {"resource": "{ProbeHints}", "verbs": ["create"]}
+    {"resource": "{ProbeResources}", "verbs": ["create", "list"]},
+    {"resource": "{ProbeHints}", "verbs": ["create", "list"]},
+    {"resource": "clusterrolebindings.rbac.authorization.k8s.io", "verbs": ["list", "watch"]},
+    {"resource": "clusterroles.rbac.authorization.k8s.io", "verbs": ["get", "list", "watch"]}
   ],
   "PodIdentity": [
     {"resource": "pods", "verbs": ["create"]},
@@ -89,6 +100,7 @@ export const RULES = {
     {"name": "{crd}", "resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
     {"name": "{secret}", "namespace": "{namespace}", "resource": "secrets", "verbs": ["get"]},
     {"resource": "{pods}", "verbs": ["list", "watch"]},
+    {"resource": "{nodes}", "verbs": ["get", "list", "watch"]},
     {"resource": "{events}", "verbs": ["list", "watch"]}
   ],
   "ServiceAccount": [
@@ -103,6 +115,7 @@ export const RULES = {
     {"resource": "statefulsets.apps", "verbs": ["list", "watch"]},
     {"resource": "daemonsets.apps", "verbs": ["list", "watch"]},
     {"resource": "pods", "verbs": ["list", "watch"]},
+    {"resource": "nodes", "verbs": ["get", "list", "watch"]},
     {"resource": "events", "verbs": ["list", "watch"]},
     {"resource": "customresourcedefinitions.apiextensions.k8s.io", "verbs": ["get", "list", "watch"]},
     {"resource": "apiservices.apiregistration.k8s.io", "verbs": ["get", "list", "watch"]},
@@ -110,8 +123,8 @@ export const RULES = {
     {"resource": "services", "verbs": ["get", "list", "watch"]},
     {"url": "/metrics", "verbs": ["get"]},
     {"url": "/metrics/slis", "verbs": ["get"]},
-    {"resource": "{ProbeResources}", "verbs": ["create"]},
-    {"resource": "{ProbeHints}", "verbs": ["create"]}
+    {"resource": "{ProbeResources}", "verbs": ["create", "list"]},
+    {"resource": "{ProbeHints}", "verbs": ["create", "list"]}
   ]
 } as const;
 

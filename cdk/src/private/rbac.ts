@@ -19,6 +19,9 @@ interface Rule {
 
 type Values = Partial<Record<string, string>>;
 
+/** For a check that has a workload. */
+const POD_BLANKS: Values = { pods: 'pods', nodes: 'nodes' };
+
 /** Values for the blanks that are not simply a field of the check. The rules are filled in once with each. */
 function valuesOf({ spec, objects = [], plural, plurals }: BoundCheck): Values[] {
   const each = (blank: string, names: string[] = []): Values[] => names.map((name) => ({ [blank]: name }));
@@ -39,14 +42,14 @@ function valuesOf({ spec, objects = [], plural, plurals }: BoundCheck): Values[]
         events: 'events',
         ...(!spec.Name && { selected: resource }),
         ...(usesOwnRule && kind.group.includes('.') && { crd: resource }),
-        ...(hasPodTemplate(kind) && { pods: 'pods' }),
+        ...(hasPodTemplate(kind) && POD_BLANKS),
       }));
     }
     case 'Manifest':
       return objects.flatMap((object) =>
         resourcesOf(object, objects, plurals)
           .filter((resource) => !isOffLimits(resource))
-          .map((resource) => ({ resource, name: object.name, ...(hasPodTemplate(object) && { pods: 'pods' }) })),
+          .map((resource) => ({ resource, name: object.name, ...(hasPodTemplate(object) && POD_BLANKS) })),
       );
     case 'Healthy':
       return objects
@@ -56,7 +59,7 @@ function valuesOf({ spec, objects = [], plural, plurals }: BoundCheck): Values[]
             resource,
             name: object.name,
             ...(object.group.includes('.') && { crd: resource }),
-            ...(hasPodTemplate(object) && { pods: 'pods' }),
+            ...(hasPodTemplate(object) && POD_BLANKS),
             ...(object.kind === 'PersistentVolumeClaim' && { storageclasses: 'storageclasses.storage.k8s.io' }),
           })),
         );

@@ -1,4 +1,4 @@
-//! The access of every other way to deploy, and its documentation, written from the checks' needs.
+//! The access of every other way to deploy, and the tables of the docs, written from the code.
 //!
 //! The test fails when a copy is stale. `make docs` has it write them instead.
 
@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use super::enforce::{self, Mode};
 use super::{iam, rbac};
 use crate::checks::KINDS;
+use crate::model::{Becomes, Doubt, GracePeriod};
 use crate::rules::grants::{Arn, GET, Grants, Need, Permission, Verbs};
 use crate::rules::kinds::WITHHELD_GROUPS;
 use crate::rules::template::POD_TEMPLATES;
@@ -25,6 +26,7 @@ fn every_copy_is_fresh() {
         ("cfn-templates/sam.yaml", Some("statements"), template_statements()),
         ("docs/access.md", Some("rules"), rules_table()),
         ("docs/access.md", Some("actions"), actions_table()),
+        ("docs/checks.md", Some("doubts"), doubts_table()),
     ];
     for (file, region, text) in files {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(file);
@@ -225,6 +227,29 @@ fn actions_table() -> String {
     };
     let rows: String = permissions().into_iter().map(row).collect();
     format!("\n| Action | On | For |\n|---|---|---|\n{rows}\n")
+}
+
+fn doubts_table() -> String {
+    let row = |doubt: Doubt| {
+        let rule = doubt.rule();
+        let holds = match rule.holds {
+            GracePeriod::None => "Not at all",
+            GracePeriod::Short => "30 s, or the grace period if less",
+            GracePeriod::Full => "The grace period",
+            GracePeriod::Remaining(_) => "Until 30 s after the association last changed",
+            GracePeriod::UntilTimeout => "Until `Timeout`",
+        };
+        let becomes = match rule.becomes {
+            Becomes::Remark => "A remark",
+            Becomes::Observed => "`observed`",
+            Becomes::ObservedBesideProof => "`observed` if a webhook is proven, or else broken",
+        };
+        format!("| {} | {holds} | {becomes} | {} |\n", rule.case, rule.advice)
+    };
+    format!(
+        "\n| Doubt | Holds the gate | Becomes | Advice |\n|---|---|---|---|\n{}\n",
+        Doubt::ALL.map(row).concat()
+    )
 }
 
 fn code(words: impl Iterator<Item = &'static str>) -> String {

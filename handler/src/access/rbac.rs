@@ -147,13 +147,14 @@ mod tests {
             ),
             (
                 "{Type: Irsa, Namespace: a, ServiceAccount: b}".into(),
-                &["create pods", "get list watch serviceaccounts b", "get /metrics/slis"],
+                &["create list pods", "get list watch serviceaccounts b", "get /metrics/slis"],
             ),
             (
                 "{Type: Crd, Name: cats.a.io}".into(),
                 &[
                     "list cats",
                     "get list watch customresourcedefinitions cats.a.io",
+                    "get list watch apiservices",
                     "get /metrics/slis",
                 ],
             ),

@@ -113,7 +113,10 @@ impl Eks {
                     it.message.unwrap_or_default(),
                 )
             });
+            let namespace = found.namespace_config.and_then(|config| config.namespace);
             Addon {
+                name: name.to_owned(),
+                namespace: namespace.unwrap_or("kube-system".to_owned()),
                 status: found.status.map(|status| status.to_string()).unwrap_or_default(),
                 version: found.addon_version.unwrap_or_default(),
                 issues: issues.collect(),

@@ -6,10 +6,10 @@ use super::check::Check;
 use crate::input::names::{AddonName, AddonVersion};
 use crate::model::{Evaluation, Proof};
 use crate::requirements::{AddonActive, Context};
-use crate::rules::grants::{Arn, Grants, Need, Permission};
+use crate::rules::grants::{Arn, Grants, Need, Permission, WORKLOADS};
 
-/// EKS reports the add-on `ACTIVE`, with no health issue. One that could not be created fails the
-/// gate at once.
+/// EKS reports the add-on `ACTIVE`, with no health issue, or its workloads disprove a lack of
+/// replicas. One that could not be created fails the gate at once.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct Addon {
@@ -31,12 +31,14 @@ impl Check for Addon {
     }
 
     fn needs() -> Vec<Need> {
-        vec![Need::Aws(Permission {
+        let status = Need::Aws(Permission {
             sid: "ReadAddons",
             actions: &["eks:DescribeAddon"],
             on: Arn::Eks("addon/{cluster}/*/*"),
             purpose: "An `Addon` check's status and health",
-        })]
+        });
+        // Without them, a status that lags behind the Pods holds the gate.
+        [&[status][..], &WORKLOADS].concat()
     }
 
     fn access(&self, grants: &mut Grants) {

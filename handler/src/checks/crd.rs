@@ -8,10 +8,10 @@ use super::check::Check;
 use crate::input::names::{CrdName, Label};
 use crate::model::{Cause, Evaluation, Finding, Proof};
 use crate::requirements::{Context, Listable, Served};
-use crate::rules::grants::{CRDS, Grants, LIST, Need, READ, SERVER_IDENTITY};
+use crate::rules::grants::{API_SERVICES, CRDS, Grants, LIST, Need, READ, SERVER_IDENTITY};
 use crate::rules::kinds::GroupResource;
 
-/// The CRD is established, and every API server serves it.
+/// Every API server serves the kind, whether from an established CRD or from an aggregated API.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct Crd {
@@ -21,6 +21,45 @@ pub struct Crd {
     version: Option<Label>,
 }
 
+impl Crd {
+    fn unserved(&self, why: &str) -> Finding {
+        Finding::new(Cause::KindNotServed, format!("CRD {} {why}", self.name))
+    }
+
+    /// Whoever waits for a kind cannot know how it will be served.
+    async fn without_definition(&self, context: &Context, resource: GroupResource) -> Evaluation {
+        let (reader, wanted) = (context.reader(), self.version.as_deref());
+        let is_wanted = |version: &str| wanted.is_none_or(|wanted| wanted == version);
+        // APIServices can be watched, and discovery can only be polled.
+        let mut versions = match reader.api_services().await {
+            Ok(mut all) => {
+                all.retain(|it| {
+                    it.service.is_some() && it.group == resource.group && is_wanted(&it.version)
+                });
+                all.iter().try_for_each(|registered| registered.available())?;
+                all.iter().map(|registered| registered.version.clone()).collect()
+            }
+            Err(refusal) if refusal.cause == Cause::ReadForbidden => {
+                reader.versions(&resource.group).await?
+            }
+            Err(finding) => return Err(finding),
+        };
+        versions.retain(|version| is_wanted(version));
+
+        let mut served = Vec::new();
+        for version in versions {
+            if reader.resource(&resource, &version).await?.is_some() {
+                served.push(version.clone());
+                context.require(Served { resource: resource.clone(), version, definition: None });
+            }
+        }
+        match served.is_empty() {
+            true => Err(self.unserved("does not exist")),
+            false => Ok(Proof::of(format!("an aggregated API serves it in {}", served.join(", ")))),
+        }
+    }
+}
+
 impl Check for Crd {
     fn label(&self) -> String {
         format!("Crd {}", self.name)
@@ -28,26 +67,22 @@ impl Check for Crd {
 
     fn expand<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, Evaluation> {
         Box::pin(async move {
-            let unserved =
-                |why: &str| Finding::new(Cause::KindNotServed, format!("CRD {} {why}", self.name));
-            let definition = context.reader().definition(&GroupResource::named(&self.name)).await?;
-            let definition = definition.ok_or_else(|| unserved("does not exist"))?;
+            let resource = GroupResource::named(&self.name);
+            let Some(definition) = context.reader().definition(&resource).await? else {
+                return self.without_definition(context, resource).await;
+            };
             let wanted = self.version.as_deref();
             let versions =
                 definition.served_versions().filter(|it| wanted.is_none_or(|wanted| wanted == *it));
             let versions: Vec<&str> = versions.collect();
             if versions.is_empty() {
-                return Err(unserved(&format!(
-                    "does not serve {}",
-                    wanted.unwrap_or("any version")
-                )));
+                return Err(
+                    self.unserved(&format!("does not serve {}", wanted.unwrap_or("any version")))
+                );
             }
             definition.established()?;
             for &version in &versions {
-                context.require(Served {
-                    definition: Rc::clone(&definition),
-                    version: version.into(),
-                });
+                context.require(Served::by(&definition, version));
                 context.require(Listable {
                     definition: Rc::clone(&definition),
                     version: version.into(),
@@ -58,7 +93,12 @@ impl Check for Crd {
     }
 
     fn needs() -> Vec<Need> {
-        vec![Need::Named(READ, CRDS, "{Name}"), Need::All(LIST, "{Name}"), SERVER_IDENTITY]
+        vec![
+            Need::Named(READ, CRDS, "{Name}"),
+            Need::All(LIST, "{Name}"),
+            API_SERVICES,
+            SERVER_IDENTITY,
+        ]
     }
 
     fn access(&self, grants: &mut Grants) {

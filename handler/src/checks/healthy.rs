@@ -68,6 +68,7 @@ impl Check for Healthy {
             Need::Named(READ, CRDS, "{crd}"),
             Need::All(READ, "{storageclasses}"),
             Need::All(WATCH, "{pods}"),
+            Need::All(READ, "{nodes}"),
             EVENTS,
         ]
     }
@@ -85,6 +86,7 @@ impl Check for Healthy {
                     ("crd", is_custom.then_some(resource)),
                     ("storageclasses", is_claim.then_some("storageclasses.storage.k8s.io")),
                     ("pods", has_pods.then_some("pods")),
+                    ("nodes", has_pods.then_some("nodes")),
                 ];
                 grants.fill(&Self::needs(), &values);
             }

@@ -9,7 +9,7 @@ use crate::input::names::{Label, RoleArn, Subdomain};
 use crate::kube::Reader;
 use crate::model::{Cause, Evaluation, Finding, Proof};
 use crate::requirements::{Caller, Context, Identity, Injected, Trusted};
-use crate::rules::grants::{Arn, CREATE, Grants, Need, Permission, READ, ROLES, SERVER_IDENTITY};
+use crate::rules::grants::{Arn, Grants, Need, PROBE, Permission, READ, ROLES, SERVER_IDENTITY};
 
 /// The account carries the role annotation, that role does not refuse it, and every API server
 /// gives a new Pod that very role.
@@ -69,7 +69,7 @@ impl Check for Irsa {
     fn needs() -> Vec<Need> {
         vec![
             Need::Named(READ, "serviceaccounts", "{ServiceAccount}"),
-            Need::All(CREATE, "pods"),
+            Need::All(PROBE, "pods"),
             SERVER_IDENTITY,
             ROLES,
             Need::Aws(Permission {

@@ -7,6 +7,7 @@ mod check;
 mod cluster;
 mod crd;
 mod healthy;
+mod installation;
 mod irsa;
 mod manifest;
 mod operator;

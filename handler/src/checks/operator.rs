@@ -1,4 +1,3 @@
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use futures::future::LocalBoxFuture;
@@ -6,21 +5,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::check::Check;
+use super::installation::{Installation, Owner};
 use super::probes::Probes;
 use crate::input::names::{Label, Release, ResourceName};
 use crate::kube::Reader;
-use crate::model::{Cause, Evaluation, Finding, GracePeriod, Proof, Unproven, count};
+use crate::model::{Cause, Doubt, Evaluation, Finding, Proof, Unproven, count};
 use crate::probe::Route;
 use crate::requirements::{
     ApiServiceReady, Context, Rollout, Served, Unfinished, require_webhooks,
 };
-use crate::rules::admission::{self, ServicePort};
-use crate::rules::aggregation::ApiService;
-use crate::rules::crd::Definition;
-use crate::rules::grants::{Grants, Need};
-use crate::rules::kinds::GroupResource;
-use crate::rules::labels::{self, Metadata};
-use crate::rules::rollout::Workload;
+use crate::rules::grants::{Grants, Need, READ, WATCH};
 
 /// A release's workloads have rolled out, its CRDs are served, and every admission webhook,
 /// conversion webhook and APIService that points at its Services answers.
@@ -32,7 +26,7 @@ pub struct Operator {
     /// The Helm release, or the `app.kubernetes.io/instance` label. Without it, the whole namespace.
     release: Option<Release>,
     /// `All` (the default) waits for every workload, and needs at least one. `Serving` waits only
-    /// for those behind a webhook or an APIService. `Existing` is `All` for a release that
+    /// for those that serve a webhook or an APIService, or may register one. `Existing` is `All` for a release that
     /// may have none.
     #[serde(default)]
     workloads: Workloads,
@@ -45,7 +39,8 @@ pub struct Operator {
     /// What to try first, spelled as in `ProbeResources`. One that is not served is passed over.
     #[serde(default)]
     probe_hints: Vec<ResourceName>,
-    /// The release has been applied in full, so a workload that is not there is not waited for.
+    /// The release has been applied in full, so a workload or a Service that is not there is not
+    /// waited for.
     applied: Option<bool>,
 }
 
@@ -57,104 +52,24 @@ enum Workloads {
     Serving,
 }
 
-/// What the cluster holds of one operator.
-struct Installation {
-    workloads: Vec<Rc<Workload>>,
-    api_services: Vec<Rc<ApiService>>,
-    services: BTreeSet<String>,
-    routes: Vec<Route>,
-    definitions: Vec<Rc<Definition>>,
-}
-
 impl Operator {
     fn probes(&self) -> Probes<'_> {
         Probes { resources: &self.probe_resources, hints: &self.probe_hints }
     }
 
-    fn includes(&self, release: &labels::Release) -> bool {
-        self.release.as_deref().is_none_or(|wanted| release.name.as_deref() == Some(wanted))
+    fn owner(&self) -> Owner<'_> {
+        Owner { namespace: &self.namespace, release: self.release.as_deref() }
     }
 
-    /// Whether something that points at `target` is the operator's. Its own label counts as well,
-    /// for the time in which it exists and the Service does not.
-    fn is_behind(
-        &self,
-        services: &BTreeSet<String>,
-        target: Option<&ServicePort>,
-        pointer: &Metadata,
-    ) -> bool {
-        target.is_some_and(|target| {
-            target.namespace == *self.namespace
-                && (services.contains(&target.name) || self.includes(&pointer.release))
-        })
-    }
-
-    async fn find(&self, reader: &Reader) -> Result<Installation, Finding> {
-        let (mut workloads, services, mut hooks, mut api_services, _) = futures::try_join!(
-            reader.workloads(&self.namespace),
-            reader.services(&self.namespace),
-            reader.hooks(),
-            reader.api_services(),
-            reader.definition_stubs(),
-        )?;
-        workloads.retain(|workload| self.includes(&workload.release));
-        // An operator may make its own Service, which then carries no release.
-        let services = services.iter().filter(|service| {
-            self.includes(&service.release) || workloads.iter().any(|it| service.selects(it))
-        });
-        let services = services.map(|service| service.name.clone()).collect();
-        hooks.retain(|hook| self.is_behind(&services, hook.backend.service(), &hook.configuration));
-        api_services.retain(|it| {
-            !it.is_run_by_eks() && self.is_behind(&services, it.service.as_ref(), &it.metadata)
-        });
-
-        let converts = |definition: &Definition| {
-            definition.converter().is_some_and(|(backend, _)| {
-                self.is_behind(&services, backend.service(), &definition.metadata)
-            })
-        };
-        // A rule for every group covers other people's CRDs too, and those are not waited for.
-        let is_covered = |Metadata { name, .. }: &Metadata| {
-            let resource = GroupResource::named(name);
-            hooks.iter().flat_map(|hook| &hook.rules).any(|rule| {
-                rule.api_groups.iter().flatten().any(|group| *group == resource.group)
-                    && admission::names_resource(rule, &resource)
-            })
-        };
-        // A release's name is unique only within the namespace where Helm keeps it.
-        let is_home = |home: &str| {
-            home == &*self.namespace
-                || workloads.iter().any(|it| it.release.namespace.as_deref() == Some(home))
-        };
-        let is_owned = |Metadata { release, .. }: &Metadata| {
-            self.release.is_some()
-                && self.includes(release)
-                && release.namespace.as_deref().is_none_or(is_home)
-        };
-        let is_ours = |metadata: &Metadata| is_owned(metadata) || is_covered(metadata);
-        let mut definitions =
-            reader.definitions(|it| it.may_have_converter || is_ours(&it.metadata)).await?;
-        definitions.retain(|definition| is_ours(&definition.metadata) || converts(definition));
-
-        let conversions = definitions.iter().filter(|d| converts(d)).filter_map(Route::conversion);
-        let routes = hooks.iter().cloned().map(Route::Admission).chain(conversions).collect();
-        Ok(Installation { workloads, api_services, services, routes, definitions })
-    }
-
-    /// Such a chart's conversion webhook comes with the next one.
-    fn holds_only_crds(&self, installed: &Installation) -> bool {
-        self.release.is_some()
-            && !installed.definitions.is_empty()
-            && installed.workloads.is_empty()
-            && installed.services.is_empty()
-            && installed.api_services.is_empty()
-            && installed.routes.iter().all(|route| route.hook().is_none())
+    /// Such as a chart of CRDs, whose webhooks come with the next chart.
+    fn is_base_chart(&self, installed: &Installation) -> bool {
+        self.release.is_some() && installed.serves_nothing()
     }
 
     fn has_arrived(&self, installed: &Installation) -> Result<(), Finding> {
         if self.workloads == Workloads::All
             && installed.workloads.is_empty()
-            && !self.holds_only_crds(installed)
+            && !self.is_base_chart(installed)
         {
             let seen = format!("{} has no Deployment, StatefulSet or DaemonSet", self.subject());
             return Err(Finding::new(Cause::NoWorkload, seen));
@@ -176,7 +91,7 @@ impl Operator {
         let (Installation { workloads, services, definitions, .. }, subject) =
             (installed, self.subject());
         let to_arrive =
-            if self.applied == Some(true) { GracePeriod::None } else { GracePeriod::Full };
+            if self.applied == Some(true) { Doubt::Untestable } else { Doubt::StillToCome };
         if workloads.is_empty() && services.is_empty() && definitions.is_empty() {
             let seen = format!("{subject} owns no workload, Service or CRD");
             return Finding::new(Cause::NoWorkload, seen).tolerated(to_arrive);
@@ -196,7 +111,7 @@ impl Operator {
         }
         let workloads = count(workloads.len(), "workload");
         let seen = format!("{subject} has {workloads}, and no webhook or APIService to exercise");
-        Finding::new(Cause::NothingToProbe, seen).tolerated(GracePeriod::None)
+        Finding::new(Cause::NothingToProbe, seen).tolerated(Doubt::Untestable)
     }
 
     fn subject(&self) -> String {
@@ -217,32 +132,35 @@ impl Check for Operator {
 
     fn expand<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, Evaluation> {
         Box::pin(async move {
-            let mut installed = self.find(context.reader()).await?;
+            let mut installed = self.owner().find(context.reader()).await?;
             self.has_arrived(&installed)?;
-            if self.applied == Some(true) && self.holds_only_crds(&installed) {
-                installed.routes.clear();
+            let is_base_chart = self.is_base_chart(&installed);
+            if self.applied == Some(true) {
+                installed.leave_out_later_steps(context.reader()).await?;
             }
 
             self.probes().are_served(context.reader()).await?;
             let options = self.probes().options(context.reader(), &installed.routes).await?;
-            context.optional_if(self.holds_only_crds(&installed), || {
+            context.doubting(is_base_chart.then_some(Doubt::StillToCome), || {
                 require_webhooks(context, installed.routes.clone(), &options);
-            });
-            for registered in &installed.api_services {
-                context.require(ApiServiceReady(Rc::clone(registered)));
-            }
-            for workload in
-                installed.workloads.iter().filter(|_| self.workloads != Workloads::Serving)
-            {
-                context.require(Rollout::of(workload, Unfinished::ToleratedBesideProof));
-            }
-            for definition in &installed.definitions {
-                for version in definition.served_versions() {
-                    context.require(Served {
-                        definition: Rc::clone(definition),
-                        version: version.into(),
-                    });
+                for registered in &installed.api_services {
+                    context.require(ApiServiceReady(Rc::clone(registered)));
                 }
+            });
+            let unfinished = match self.workloads {
+                Workloads::Serving => {
+                    Unfinished::IgnoredUnlessItRegisters { brings_crds: installed.brings_crds }
+                }
+                _ => Unfinished::ToleratedBesideProof,
+            };
+            installed
+                .workloads
+                .iter()
+                .for_each(|workload| context.require(Rollout::of(workload, unfinished)));
+            for definition in &installed.definitions {
+                definition
+                    .served_versions()
+                    .for_each(|version| context.require(Served::by(definition, version)));
             }
             Ok(match installed.routes.is_empty() && installed.api_services.is_empty() {
                 true => self.without_proof(&installed).into(),
@@ -252,7 +170,12 @@ impl Check for Operator {
     }
 
     fn needs() -> Vec<Need> {
-        Probes::needs()
+        // Whether a workload may register a webhook. Without them, only its release's CRDs tell.
+        let roles = [
+            Need::All(WATCH, "clusterrolebindings.rbac.authorization.k8s.io"),
+            Need::All(READ, "clusterroles.rbac.authorization.k8s.io"),
+        ];
+        [Probes::needs(), roles.to_vec()].concat()
     }
 
     fn access(&self, grants: &mut Grants) {
@@ -265,7 +188,9 @@ impl Check for Operator {
         grants: &'a mut Grants,
     ) -> LocalBoxFuture<'a, Result<(), Finding>> {
         Box::pin(async move {
-            self.probes().discover_access(reader, &self.find(reader).await?.routes, grants).await
+            self.probes()
+                .discover_access(reader, &self.owner().find(reader).await?.routes, grants)
+                .await
         })
     }
 

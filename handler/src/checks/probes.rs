@@ -5,10 +5,10 @@ use crate::kube::Reader;
 use crate::model::{Cause, Finding};
 use crate::probe::{self, ProbeOptions, Route};
 use crate::rules::admission::{self, Operation};
-use crate::rules::grants::{CREATE, Grants, INSPECT_WEBHOOKS, Need};
+use crate::rules::grants::{Grants, INSPECT_WEBHOOKS, Need, PROBE};
 use crate::rules::kinds::GroupResource;
 
-pub const HINTED: Need = Need::All(CREATE, "{ProbeHints}");
+pub const HINTED: Need = Need::All(PROBE, "{ProbeHints}");
 
 pub struct Probes<'a> {
     /// `ProbeResources`: these are waited for, and nothing else is tried.
@@ -58,7 +58,7 @@ impl Probes<'_> {
     }
 
     pub fn needs() -> Vec<Need> {
-        [INSPECT_WEBHOOKS, &[Need::All(CREATE, "{ProbeResources}"), HINTED]].concat()
+        [INSPECT_WEBHOOKS, &[Need::All(PROBE, "{ProbeResources}"), HINTED]].concat()
     }
 
     pub fn access(&self, needs: &[Need], grants: &mut Grants) {
@@ -80,7 +80,7 @@ impl Probes<'_> {
         let options = self.options(reader, routes).await?;
         for (resource, operation) in probe::probe_rights(reader, routes, &options).await? {
             let verbs: &[_] =
-                if operation == Operation::Create { &["create"] } else { &["list", "patch"] };
+                if operation == Operation::Create { PROBE } else { &["list", "patch"] };
             verbs.iter().for_each(|verb| grants.add(resource.clone(), verb, None));
         }
         Ok(())

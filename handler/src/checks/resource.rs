@@ -178,6 +178,7 @@ impl Check for Resource {
             Need::Named(READ, CRDS, "{crd}"),
             Need::Secret { namespace: "{namespace}", name: "{secret}" },
             Need::All(WATCH, "{pods}"),
+            Need::All(READ, "{nodes}"),
             Need::All(WATCH, "{events}"),
         ]
     }
@@ -197,6 +198,7 @@ impl Check for Resource {
                 ("secret", name.filter(|_| self.is_secret())),
                 ("events", (!self.is_secret()).then_some("events")),
                 ("pods", has_pods.then_some("pods")),
+                ("nodes", has_pods.then_some("nodes")),
             ];
             grants.fill(&Self::needs(), &values);
         }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::check::Check;
 use crate::input::names::{Label, Subdomain};
-use crate::model::{Cause, Evaluation, Finding, Proof};
+use crate::model::{Cause, Evaluation, Finding, Proof, digest};
 use crate::requirements::{Context, TokenIssued};
 use crate::rules::grants::{Grants, Need, READ};
 
@@ -36,7 +36,10 @@ impl Check for ServiceAccount {
                 ));
             };
             let Some(secret) = &self.token_secret else {
-                return Ok(Proof::of("the account exists"));
+                return Ok(Proof {
+                    subject: digest(&account.uid),
+                    ..Proof::of("the account exists")
+                });
             };
             context.require(TokenIssued {
                 namespace: self.namespace.to_string(),

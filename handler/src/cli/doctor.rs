@@ -12,7 +12,7 @@ use crate::model::{Finding, Unproven, count};
 use crate::probe::backend::BackendHealth;
 use crate::probe::identity::{self, AdmittedPod};
 use crate::probe::object::builtin;
-use crate::probe::{Prober, proxy};
+use crate::probe::{Effort, Prober, proxy};
 use crate::rules::admission::{Address, Hook};
 use crate::rules::counters::Activity;
 use crate::rules::injection::Credentials;
@@ -47,7 +47,7 @@ pub async fn run(arguments: Arguments) -> Result<Exit, Problems> {
         let hooks = reader.hooks().await?;
         let hook =
             hooks.iter().find(|hook| hook.configuration.name == "pod-identity-webhook").cloned();
-        Ok::<_, Finding>((Prober::new(reader, Rc::default(), 0), hook))
+        Ok::<_, Finding>((Prober::new(reader, Rc::default(), Effort::default()), hook))
     };
     let (prober, hook) = match found.await {
         Ok(found) => found,
@@ -120,13 +120,15 @@ async fn counted(
         Err(unproven) => return Ok(Outcome::Untested(unproven.finding.to_string())),
     };
     let (answer, counted) =
-        prober.counted(&servers, server, server.connection.dry_run(&admitted.write)).await?;
+        prober.counted(&servers, server, server.connection.dry_run(&admitted.pod.write)).await?;
     answer?;
     Ok(match counted?.activity_of(hook) {
         Activity::Answered => {
             Outcome::Holds(format!("a dry run raised the count of {}", hook.name))
         }
-        Activity::FailedOpen => Outcome::Wrong(format!("{} is failing open", hook.name)),
+        Activity::Rejected | Activity::Errored | Activity::FailedOpen => {
+            Outcome::Wrong(format!("{} is failing open", hook.name))
+        }
         Activity::NotCalled => {
             Outcome::Wrong(format!("a dry run left the count of {} as it was", hook.name))
         }

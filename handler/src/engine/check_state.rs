@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::handover::Clocks;
 use super::node::Node;
 use super::options::WaitOptions;
-use crate::model::{Cause, Evidence, Finding, GracePeriod, Outputs, Unproven, Verdict};
+use crate::model::{Cause, Evidence, Finding, GracePeriod, Outputs, Unproven, Verdict, digest};
 
 const UNPROVEN_SHOWN: usize = 3;
 /// No reply could hold a longer one, and a hand-over has a limit too.
@@ -22,6 +22,8 @@ pub struct CheckState {
     pub outputs: Outputs,
     shown: Option<Verdict>,
     blind_since: Option<Duration>,
+    /// The subject and the start of an earlier invocation's hold, until this one knows its own subject.
+    resumed_hold: Option<(u64, Duration)>,
 }
 
 impl CheckState {
@@ -30,7 +32,25 @@ impl CheckState {
         let shown = resumed_finding.clone().map(Verdict::Waiting);
         let blind_since = resumed.and_then(|clocks| clocks.blind_since);
         let outputs = resumed.map(|clocks| clocks.outputs.clone()).unwrap_or_default();
-        Self { label, hold, verdict: None, resumed_finding, outputs, shown, blind_since }
+        let resumed_hold = resumed.and_then(|clocks| clocks.subject.zip(clocks.steady_since));
+        Self {
+            label,
+            hold,
+            verdict: None,
+            resumed_finding,
+            outputs,
+            shown,
+            blind_since,
+            resumed_hold,
+        }
+    }
+
+    /// When the hold that was handed over began, once it is known to be of the same subject.
+    pub fn take_resumed_hold(&mut self, nodes: &[&Node]) -> Option<Duration> {
+        self.resumed_hold.take_if(|_| nodes.iter().any(|node| node.finding().is_some()));
+        let (held, since) =
+            self.resumed_hold.take_if(|_| nodes.iter().all(|node| node.is_current()))?;
+        (held == subject(nodes)).then_some(since)
     }
 
     /// Gives the verdict if it is news, and whether its state has changed as well as its words.
@@ -67,7 +87,7 @@ impl CheckState {
         match &self.verdict {
             Some(Verdict::Failed(_)) => true,
             Some(Verdict::Waiting(finding)) if options.is_draining => {
-                let is_long = |since| now >= options.end_of(GracePeriod::Access, since, now);
+                let is_long = |since| now >= options.end_of(GracePeriod::Short, since, now);
                 matches!(finding.cause, Cause::ClusterNotFound | Cause::ClusterCreating)
                     || self.blind_since.is_some_and(is_long)
             }
@@ -80,8 +100,9 @@ impl CheckState {
         let mut clocks = unseen.cloned().unwrap_or_default();
         let graces = nodes.iter().filter_map(|it| Some((it.required.key, it.grace_began()?)));
         clocks.unproven_since.extend(graces);
-        let finished = nodes.iter().filter(|node| node.history.has_finished.get());
-        clocks.finished.extend(finished.map(|node| node.required.key));
+        let completed =
+            nodes.iter().map(|it| (it.required.key, it.history.completed.borrow().clone()));
+        clocks.completed.extend(completed.filter(|(_, jobs)| !jobs.is_empty()));
         let steady_since =
             nodes.iter().try_fold(Duration::ZERO, |all, it| Some(all.max(it.steady_since()?)));
         let mut outputs = self.outputs.clone();
@@ -89,11 +110,19 @@ impl CheckState {
         Clocks {
             outputs,
             steady_since,
+            subject: Some(subject(nodes)),
             blind_since: self.blind_since,
             finding: self.finding().cloned(),
             ..clocks
         }
     }
+}
+
+fn subject(nodes: &[&Node]) -> u64 {
+    let each = nodes.iter().map(|node| {
+        (node.required.key, node.proof().map(|proof| (proof.subject, proof.unproven.is_empty())))
+    });
+    digest(Vec::from_iter(each))
 }
 
 /// `nodes` are in the order in which they were required.
@@ -113,7 +142,7 @@ fn verdict(nodes: &[&Node], now: Duration, options: &WaitOptions) -> Option<Verd
     let pending = nodes.iter().filter_map(|node| node.pending(now, options));
     let unsupported =
         || nodes.iter().find_map(|it| it.needs_other_proof()).filter(|_| facts.is_empty());
-    if let Some(unproven) = pending.rev().max_by_key(|it| it.grace).or_else(unsupported) {
+    if let Some(unproven) = pending.rev().max_by_key(|it| it.grace()).or_else(unsupported) {
         return Some(Verdict::Waiting(unproven.finding.clone()));
     }
     let unproven: Vec<&Unproven> = proofs().flat_map(|proof| &proof.unproven).collect();

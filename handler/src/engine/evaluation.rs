@@ -11,7 +11,7 @@ use crate::checks::Check;
 use crate::kube::access::ClusterAccess;
 use crate::kube::{Api, Cache, Dependency, Reader, Source};
 use crate::model::Evaluation;
-use crate::probe::{History, Prober};
+use crate::probe::{Effort, History, Prober};
 use crate::requirements::{Context, Required, Requirement};
 
 /// A check, as the requirement that all its others hang from.
@@ -45,7 +45,7 @@ pub struct Task {
     pub history: Rc<History>,
     /// For a retry, the sources to read again.
     pub polled: Option<Vec<Rc<Source>>>,
-    pub hold_rounds: u32,
+    pub effort: Effort,
 }
 
 pub struct Outcome {
@@ -68,7 +68,7 @@ impl Task {
             Ok(cluster) => {
                 api.replace(Some(Rc::clone(&cluster.api)));
                 let reader = Reader::new(cluster.api, Rc::clone(cache), self.polled);
-                let prober = Prober::new(reader, self.history, self.hold_rounds);
+                let prober = Prober::new(reader, self.history, self.effort);
                 let context = Context::new(prober, cluster.eks);
                 let evaluation = self.required.evaluate(&context).await;
                 let (prober, required) = context.finish();

@@ -44,6 +44,13 @@ impl Graph {
         self.members[position].iter().filter_map(|key| self.nodes.get(key))
     }
 
+    /// The check's hold began this early, in another invocation.
+    pub fn backdate(&mut self, position: usize, since: Duration) {
+        for key in &self.members[position] {
+            self.nodes.entry(*key).and_modify(|node| node.backdate(since));
+        }
+    }
+
     pub fn checks(&self) -> impl Iterator<Item = impl Iterator<Item = &Node> + Clone> {
         (0..self.members.len()).map(|position| self.check(position))
     }
@@ -86,7 +93,7 @@ impl<F: Fn(&Node) -> bool> Walk<'_, F> {
         }
         self.members.push(required.key);
         if self.all.insert(required.key) {
-            // Its key may leave out a detail, such as which of a manifest's objects stands for it.
+            // Its key may leave out a detail, such as its endpoints.
             (node.required, node.hold) = (required.clone(), hold);
         }
         node.hold = node.hold.max(hold);

@@ -13,14 +13,16 @@ use crate::requirements::Key;
 #[serde(default)]
 pub struct Clocks {
     pub(super) steady_since: Option<Duration>,
+    /// What the hold was of. It goes on only for the same.
+    pub(super) subject: Option<u64>,
     /// When each requirement's grace period began.
     pub(super) unproven_since: BTreeMap<Key, Duration>,
     /// The same in format version 1, which had one for each cause.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) doubted_since: BTreeMap<Cause, Duration>,
-    /// The requirements whose Jobs were seen complete.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub(super) finished: BTreeSet<Key>,
+    /// The Jobs that each requirement has seen complete.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) completed: BTreeMap<Key, BTreeSet<u64>>,
     pub(super) blind_since: Option<Duration>,
     pub(super) finding: Option<Finding>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]

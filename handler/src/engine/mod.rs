@@ -6,6 +6,7 @@ mod clock;
 mod evaluation;
 mod graph;
 mod handover;
+mod look;
 mod node;
 mod options;
 mod report;

@@ -9,7 +9,7 @@ use super::evaluation::Outcome;
 use super::handover::Clocks;
 use super::options::WaitOptions;
 use crate::kube::{Interest, Source};
-use crate::model::{Finding, GracePeriod, Proof, Unproven};
+use crate::model::{Becomes, Finding, GracePeriod, Proof, Unproven};
 use crate::probe::{HOLD_ROUNDS, History};
 use crate::requirements::Required;
 
@@ -27,9 +27,15 @@ pub struct Node {
     pub resumed: Option<Rc<Clocks>>,
     /// Something that it requires is not settled.
     pub has_unsettled_part: bool,
+    /// How many rounds of its hold it has taken.
+    pub hold_rounds: u32,
+    /// The requests that its first evaluation took.
+    pub first_cost: u32,
+    /// How often its hold has begun again, and why it last did.
+    pub restarts: Option<(usize, String)>,
     steady_since: Option<Duration>,
     grace: Option<(GracePeriod, Duration)>,
-    hold_rounds: u32,
+    previously_asked_at: Option<Instant>,
 }
 
 pub struct Answered {
@@ -37,16 +43,18 @@ pub struct Answered {
     /// When the pass that it belongs to began. It says nothing of any earlier time.
     pub asked_at: Instant,
     pub at: Duration,
+    /// Stands for the endpoints that it probed.
+    pub endpoints: u64,
 }
 
 impl Node {
     pub fn new(required: Required, hold: Duration, resumed: Option<Rc<Clocks>>) -> Self {
         let was_unsteady = resumed.as_ref().is_some_and(|clocks| clocks.steady_since.is_none());
         let history = Rc::new(if was_unsteady { History::resumed() } else { History::default() });
-        history
-            .has_finished
-            .set(resumed.as_ref().is_some_and(|it| it.finished.contains(&required.key)));
-        let (last, has_unsettled_part, steady_since, grace, hold_rounds) = Default::default();
+        let completed = resumed.as_ref().and_then(|it| it.completed.get(&required.key));
+        history.completed.replace(completed.cloned().unwrap_or_default());
+        let (last, has_unsettled_part, hold_rounds, first_cost, restarts) = Default::default();
+        let (steady_since, grace, previously_asked_at) = Default::default();
         Self {
             required,
             history,
@@ -57,6 +65,9 @@ impl Node {
             steady_since,
             grace,
             hold_rounds,
+            first_cost,
+            restarts,
+            previously_asked_at,
         }
     }
 
@@ -73,8 +84,10 @@ impl Node {
                 let is_new = self.is_new(proof, &outcome.required, now, options);
                 self.track_grace(proof, now);
                 if is_new {
-                    let resumed = self.resumed.as_ref().filter(|_| self.last.is_none());
-                    self.steady_since = resumed.and_then(|it| it.steady_since).or(Some(now));
+                    self.steady_since = Some(now);
+                    let count = self.restarts.as_ref().map_or(0, |(count, _)| *count);
+                    self.restarts =
+                        self.what_changed(&outcome.required).map(|why| (count + 1, why));
                 }
                 self.hold_rounds = if is_new { 0 } else { self.hold_rounds + hold_rounds };
                 is_new
@@ -91,7 +104,10 @@ impl Node {
             }
         };
         self.resumed.take_if(|_| !outcome.is_blind());
-        self.last = Some(answered);
+        if self.last.is_none() {
+            self.first_cost = outcome.requests;
+        }
+        self.previously_asked_at = self.last.replace(answered).map(|last| last.asked_at);
         has_progressed
     }
 
@@ -103,18 +119,43 @@ impl Node {
         now: Duration,
         options: &WaitOptions,
     ) -> bool {
-        let holds_shut = |it: &Unproven| options.require_proof || it.grace != GracePeriod::None;
+        let holds_shut = |it: &Unproven| options.require_proof || it.grace() != GracePeriod::None;
         let was_waiting =
             self.pending(now, options).is_some() || self.needs_other_proof().is_some();
-        self.proof().is_none()
+        self.proof().is_none_or(|last| last.subject != proof.subject)
             || (was_waiting && !proof.unproven.iter().any(holds_shut))
             || !parts.iter().map(|it| it.key).eq(self.parts().iter().map(|it| it.key))
     }
 
+    /// Why a new hold begins, unless it is the first.
+    fn what_changed(&self, parts: &[Required]) -> Option<String> {
+        let before = self.parts();
+        let is_in = |parts: &[Required], part: &Required| parts.iter().any(|it| it.key == part.key);
+        let mut changed =
+            parts.iter().chain(before).filter(|it| !is_in(before, it) || !is_in(parts, it));
+        let trouble = self.finding().or(self
+            .unproven()
+            .iter()
+            .find(|it| it.grace() != GracePeriod::None)
+            .map(|it| &it.finding));
+        self.last.as_ref().map(|_| match trouble {
+            Some(finding) => finding.observation().to_owned(),
+            None => {
+                let subject =
+                    changed.find_map(Required::subject).or_else(|| self.required.subject());
+                format!("{} changed", subject.as_deref().unwrap_or("what it requires"))
+            }
+        })
+    }
+
+    pub fn backdate(&mut self, since: Duration) {
+        self.steady_since = self.steady_since.map(|own| own.min(since));
+    }
+
     fn track_grace(&mut self, proof: &Proof, now: Duration) {
         let longest = |proof: &Proof| {
-            let graces = proof.unproven.iter().map(|it| it.grace);
-            graces.filter(|it| matches!(it, GracePeriod::Access | GracePeriod::Full)).max()
+            let graces = proof.unproven.iter().map(Unproven::grace);
+            graces.filter(|it| matches!(it, GracePeriod::Short | GracePeriod::Full)).max()
         };
         // What comes and goes faster than the hold keeps its clock, or it would never be outlasted.
         let has_held = self.steady_since.is_some_and(|since| now >= since + self.hold);
@@ -162,18 +203,18 @@ impl Node {
         let seen = self.last.as_ref().map_or(Duration::ZERO, |last| last.at);
         match options.require_proof {
             true => Duration::MAX,
-            false => options.end_of(unproven.grace, self.grace_began().unwrap_or(seen), seen),
+            false => options.end_of(unproven.grace(), self.grace_began().unwrap_or(seen), seen),
         }
     }
 
     /// Of what is unproven and still holds the gate, what is most worth waiting for.
     pub fn pending(&self, now: Duration, options: &WaitOptions) -> Option<&Unproven> {
         let pending = self.unproven().iter().filter(|it| now < self.end_of(it, options));
-        pending.rev().max_by_key(|unproven| unproven.grace)
+        pending.rev().max_by_key(|unproven| unproven.grace())
     }
 
     pub fn needs_other_proof(&self) -> Option<&Unproven> {
-        self.unproven().iter().find(|unproven| unproven.needs_other_proof)
+        self.unproven().iter().find(|unproven| unproven.becomes() == Becomes::ObservedBesideProof)
     }
 
     pub fn is_ready(&self, now: Duration, options: &WaitOptions) -> bool {
@@ -187,18 +228,20 @@ impl Node {
 
     /// When its hold ends too. Zero if it has neither, and never while it fails.
     pub fn held_at(&self, options: &WaitOptions) -> Duration {
-        let is_remark = self.proof().is_some_and(|proof| proof.remark.is_some());
         match self.steady_since {
-            Some(_) if self.hold.is_zero() || is_remark => self.ready_at(options),
+            Some(_) if !self.has_hold() => self.ready_at(options),
             Some(since) => self.ready_at(options).max(since + self.hold),
             None => Duration::MAX,
         }
     }
 
+    pub fn has_hold(&self) -> bool {
+        !self.hold.is_zero() && self.proof().is_some_and(|proof| proof.remark.is_none())
+    }
+
     pub fn owes_hold_round(&self) -> bool {
-        self.proof().is_some()
+        self.has_hold()
             && self.outcome().is_some_and(|outcome| outcome.is_sampled)
-            && !self.hold.is_zero()
             && self.hold_rounds < HOLD_ROUNDS
     }
 
@@ -207,21 +250,22 @@ impl Node {
         self.history.latency.get() > SLOW
     }
 
-    /// Slow ones are all taken at once, since one after another they could outlast the timeout.
-    pub fn hold_rounds_to_take(&self) -> u32 {
-        match self.owes_hold_round() {
-            true if self.has_slow_dry_runs() => HOLD_ROUNDS - self.hold_rounds,
-            owes_one => owes_one.into(),
-        }
-    }
-
-    /// It can be left alone until the gate is about to open.
+    /// Its hold and its grace periods are over.
     pub fn is_settled(&self, now: Duration, options: &WaitOptions) -> bool {
         now >= self.held_at(options) && self.needs_other_proof().is_none()
     }
 
     pub fn awaited_sources(&self) -> impl Iterator<Item = &Rc<Source>> {
         self.sources(Interest::Awaited)
+    }
+
+    /// It only reads, and not all that it reads is watched.
+    pub fn is_polled(&self) -> bool {
+        self.only_reads() && self.awaited_sources().any(|source| source.is_polled())
+    }
+
+    pub fn only_reads(&self) -> bool {
+        self.outcome().is_some_and(|outcome| !outcome.has_probed)
     }
 
     pub fn sources(&self, interest: Interest) -> impl Iterator<Item = &Rc<Source>> {
@@ -235,8 +279,18 @@ impl Node {
             .is_some_and(|it| !it.has_probed && it.dependencies.iter().any(|it| it.has_changed()))
     }
 
+    /// An endpoint has come or gone since it was probed.
+    pub fn has_moved(&self) -> bool {
+        self.last.as_ref().is_some_and(|last| last.endpoints != self.required.endpoints)
+    }
+
+    /// A proof stands while other endpoints are probed, and a finding does not.
     pub fn is_current(&self) -> bool {
-        self.last.is_some() && !self.is_outdated()
+        self.last.is_some() && !self.is_outdated() && (self.proof().is_some() || !self.has_moved())
+    }
+
+    pub fn was_asked_twice_since(&self, cutoff: Instant) -> bool {
+        self.previously_asked_at.is_some_and(|at| at >= cutoff)
     }
 
     /// Whether it was asked at `cutoff` or later, and rests on no older value that has changed.

@@ -8,7 +8,7 @@ use crate::model::GracePeriod;
 use crate::spec::Properties;
 
 const GRACE: Duration = Duration::from_secs(120);
-const ACCESS_DELAY: Duration = Duration::from_secs(30);
+const SHORT_GRACE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct WaitOptions {
@@ -40,6 +40,9 @@ impl WaitOptions {
 
     /// A default never takes so much of the timeout that a healthy cluster would fail.
     pub(super) fn hold(&self, default: Duration) -> Duration {
+        if self.is_one_look {
+            return Duration::ZERO;
+        }
         if self.is_draining {
             return self.delete_stable_for.or(self.stable_for).unwrap_or_default();
         }
@@ -53,9 +56,10 @@ impl WaitOptions {
         match grace {
             _ if self.is_one_look => Duration::ZERO,
             GracePeriod::None | GracePeriod::Remaining(Duration::ZERO) => Duration::ZERO,
-            GracePeriod::Access => since + ACCESS_DELAY.min(full),
+            GracePeriod::Short => since + SHORT_GRACE.min(full),
             GracePeriod::Full => since + full,
             GracePeriod::Remaining(left) => seen + left,
+            GracePeriod::UntilTimeout => self.timeout,
         }
     }
 }

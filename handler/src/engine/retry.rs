@@ -16,24 +16,53 @@ const DURING_HOLD: Duration = Duration::from_secs(1);
 /// For one that is ready, in case it should stop requiring the part that is not.
 const WHILE_PARTS_WAIT: Duration = Duration::from_secs(3);
 
-/// The pause after its last answer. `None` if it is left to its watches, or alone.
-pub fn pause(node: &Node, now: Duration, options: &WaitOptions) -> Option<(Duration, Reason)> {
-    let outcome = node.outcome()?;
-    let spacing = DURING_HOLD.min(node.hold / (HOLD_ROUNDS + 1));
-    let is_settled = node.is_settled(now, options);
-    if node.owes_hold_round() {
-        return Some((if is_settled { Duration::ZERO } else { spacing }, Reason::HoldRound));
-    }
-    let is_polled = !outcome.has_probed && node.awaited_sources().any(|it| !it.can_be_watched());
+/// The time from when the last requirement turned ready until the last hold or grace period ends.
+#[derive(Clone, Copy)]
+pub struct Countdown {
+    pub began: Duration,
+    pub ends: Duration,
+}
+
+/// For one that keeps the gate shut, or whose parts do. `None` if it is left to its watches.
+pub fn while_waiting(
+    node: &Node,
+    now: Duration,
+    options: &WaitOptions,
+) -> Option<(Duration, Reason)> {
+    let last = node.last.as_ref()?;
+    let (outcome, is_polled) = (&last.outcome, node.is_polled());
     let is_held_back = !node.is_ready(now, options) || node.needs_other_proof().is_some();
     let pause = match () {
         () if !outcome.has_found_cluster => WITHOUT_CLUSTER,
         () if outcome.is_blind() => WHILE_BLIND,
         () if is_held_back && (outcome.has_probed || is_polled) => SOON,
-        () if !is_settled && is_polled => spacing,
-        () if !is_settled && outcome.is_sampled => DURING_HOLD,
         () if node.has_unsettled_part && is_polled => WHILE_PARTS_WAIT,
         () => return None,
     };
-    Some((pause, Reason::Retry))
+    Some((last.at + pause, Reason::Retry))
+}
+
+/// The hold that counts is the one just before the opening, however long ago a fact turned true.
+/// So that is when each fact that no watch covers is sampled. The final pass is the last round.
+pub fn during_hold(node: &Node, Countdown { began, ends }: Countdown) -> Vec<(Duration, Reason)> {
+    let Some(last) = node.last.as_ref().filter(|_| node.has_hold()) else { return Vec::new() };
+    let start = began.max(ends.saturating_sub(node.hold));
+    let round = node.hold / HOLD_ROUNDS;
+    let after = |pause: Duration| start.max(last.at + pause);
+
+    let mut timers = Vec::new();
+    if node.owes_hold_round() {
+        let due = start + ends.saturating_sub(start) * (node.hold_rounds + 1) / HOLD_ROUNDS;
+        timers.push((due, Reason::HoldRound));
+    }
+    if !node.has_slow_dry_runs() {
+        if last.outcome.is_sampled || node.is_polled() {
+            timers.push((after(round.max(DURING_HOLD)), Reason::Sample));
+        }
+        if last.outcome.has_probed || node.is_polled() {
+            timers.push((after(DURING_HOLD), Reason::Retry));
+        }
+    }
+    timers.retain(|(due, _)| *due < ends);
+    timers
 }

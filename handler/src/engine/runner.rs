@@ -10,21 +10,28 @@ use tokio::time::Instant;
 
 use super::evaluation::{Outcome, Shared, Task};
 use super::graph::Graph;
-use super::node::SLOW;
+use super::node::{Node, SLOW};
 use crate::kube::access::ClusterAccess;
+use crate::probe::{Effort, HOLD_ROUNDS};
 use crate::requirements::Key;
 
 const SIDE_BY_SIDE: usize = 48;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reason {
-    /// It is new, what it read has changed, or the gate is about to open.
-    Needed,
-    /// Its timer ran out. Only this is paid for from the budget.
+    New,
+    /// It only reads, and what it read has changed.
+    Changed,
+    /// An endpoint has come or gone.
+    Moved,
+    /// Its timer ran out. Only this is paid for at the budget's rate from the start.
     Retry,
     /// Another retry succeeded, and what held that one back may have held this.
     FollowUp,
+    /// These two are for the hold before the opening. A round is a larger sample.
+    Sample,
     HoldRound,
+    FinalPass,
 }
 
 #[derive(Clone, Copy)]
@@ -32,8 +39,9 @@ pub struct Job {
     pub reason: Reason,
     /// When its pass began.
     pub asked_at: Instant,
-    /// How many of a hold's rounds it stands for.
-    pub hold_rounds: u32,
+    /// These two are known once it has started.
+    pub effort: Effort,
+    pub endpoints: u64,
 }
 
 pub struct Runner {
@@ -41,21 +49,35 @@ pub struct Runner {
     /// Those that are queued or running.
     jobs: BTreeMap<Key, (Job, Option<AbortHandle>)>,
     queue: VecDeque<Key>,
+    /// While the budget is overdrawn, those that wait for it.
+    held: Option<Vec<Key>>,
     running: FuturesUnordered<LocalBoxFuture<'static, Option<(Key, Outcome)>>>,
 }
 
 impl Runner {
     pub fn new(access: Rc<dyn ClusterAccess>) -> Self {
-        let (cache, api, jobs, queue, running) = Default::default();
-        Self { shared: Rc::new(Shared { access, cache, api }), jobs, queue, running }
+        let (cache, api, jobs, queue, held, running) = Default::default();
+        Self { shared: Rc::new(Shared { access, cache, api }), jobs, queue, held, running }
     }
 
     /// Does nothing if the requirement is queued or running already.
     pub fn ask(&mut self, key: Key, reason: Reason, asked_at: Instant) {
         self.jobs.entry(key).or_insert_with(|| {
-            self.queue.push_back(key);
-            (Job { reason, asked_at, hold_rounds: 0 }, None)
+            match self.held.as_mut().filter(|_| !matches!(reason, Reason::Changed | Reason::Retry))
+            {
+                Some(held) => held.push(key),
+                None => self.queue.push_back(key),
+            }
+            (Job { reason, asked_at, effort: Effort::default(), endpoints: 0 }, None)
         });
+    }
+
+    /// While it is on, only retries and the judging of changes begin.
+    pub fn set_pause(&mut self, is_on: bool) {
+        match is_on {
+            true => _ = self.held.get_or_insert_default(),
+            false => self.queue.extend(self.held.take().into_iter().flatten()),
+        }
     }
 
     pub fn job(&self, key: Key) -> Option<&Job> {
@@ -72,7 +94,7 @@ impl Runner {
 
     /// Retries that hang must leave room for what is needed.
     pub fn has_room_for_retry(&self) -> bool {
-        self.jobs.len() < SIDE_BY_SIDE / 2
+        self.queue.len() + self.running.len() < SIDE_BY_SIDE / 2
     }
 
     /// Drops the jobs of requirements that have left the graph.
@@ -80,6 +102,7 @@ impl Runner {
         let obsolete = self.jobs.extract_if(.., |key, _| !graph.nodes.contains_key(key));
         obsolete.filter_map(|(_, (_, running))| running).for_each(|running| running.abort());
         self.queue.retain(|key| self.jobs.contains_key(key));
+        self.held.iter_mut().for_each(|held| held.retain(|key| self.jobs.contains_key(key)));
     }
 
     /// Drops the requirement's job if its answer would be too old anyway.
@@ -116,18 +139,34 @@ impl Runner {
         else {
             return;
         };
-        job.hold_rounds = node.hold_rounds_to_take();
-        let only_reads = node.outcome().is_some_and(|outcome| !outcome.has_probed);
-        let polled = node.awaited_sources().filter(|it| only_reads && !it.can_be_watched());
+        (job.effort, job.endpoints) = (effort(node, job.reason), node.required.endpoints);
+        let polled = node.awaited_sources().filter(|it| node.only_reads() && it.is_polled());
+        let is_poll = match job.reason {
+            Reason::Retry | Reason::FollowUp => true,
+            reason => reason == Reason::Sample && node.only_reads(),
+        };
         let task = Task {
             required: node.required.clone(),
             history: Rc::clone(&node.history),
-            polled: matches!(job.reason, Reason::Retry | Reason::FollowUp)
-                .then(|| polled.cloned().collect()),
-            hold_rounds: job.hold_rounds,
+            polled: is_poll.then(|| polled.cloned().collect()),
+            effort: job.effort,
         };
         let (work, handle) = abortable(task.run(Rc::clone(&self.shared)));
         *running = Some(handle);
         self.running.push(work.map(move |outcome| Some((key, outcome.ok()?))).boxed_local());
     }
+}
+
+fn effort(node: &Node, reason: Reason) -> Effort {
+    let rounds_left = HOLD_ROUNDS.saturating_sub(node.hold_rounds).max(1);
+    let hold_rounds = match reason {
+        Reason::FinalPass if node.has_hold() => rounds_left,
+        // One after another, slow ones could outlast the timeout.
+        Reason::HoldRound if node.has_slow_dry_runs() => rounds_left,
+        Reason::HoldRound => 1,
+        _ => 0,
+    };
+    // The rounds of a hold cover the endpoints between them, if they all meet the same ones.
+    let covers_endpoints = node.hold.is_zero() || (node.has_moved() && node.hold_rounds > 0);
+    Effort { hold_rounds, covers_endpoints }
 }

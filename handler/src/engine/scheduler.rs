@@ -1,37 +1,35 @@
 //! Decides which requirements to evaluate, and whether their answers are fresh enough to open on.
 
-use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use futures::future::{Fuse, FusedFuture, LocalBoxFuture, join_all};
+use futures::future::{Fuse, FusedFuture, LocalBoxFuture};
 use tokio::time::{Instant, sleep_until};
 
 use super::budget::Budget;
 use super::clock::Clock;
 use super::evaluation::Outcome;
 use super::graph::Graph;
+use super::look;
 use super::node::{Answered, Node, SLOW};
 use super::options::WaitOptions;
-use super::retry;
+use super::retry::{self, Countdown};
 use super::runner::{Job, Reason, Runner};
 use super::watches::Watches;
 use crate::kube::access::ClusterAccess;
-use crate::kube::{Api, Interest, Source, Upkeep};
+use crate::kube::{Api, Interest, Source};
 use crate::model::{Cause, Proof};
 use crate::requirements::Key;
 
 /// While a large pass is under way, the whole graph is looked over only this often.
 const PLANNING_INTERVAL: Duration = Duration::from_millis(50);
-/// One requirement is asked again this often whatever its watches say, which also renews the token.
-const RESYNC_INTERVAL: Duration = Duration::from_secs(10);
-/// A watch can stall in silence, so this close to the deadline each resync reads again.
+/// This long before a hold could no longer end in time, each look is thorough and nothing is paused.
 const LAST_STRETCH: Duration = Duration::from_secs(25);
 /// Each retry that succeeds earns this many more, so a fault that all share is cleared at once.
 const FOLLOW_UPS: usize = 4;
 
-type Chore = Fuse<LocalBoxFuture<'static, ()>>;
+type Chore<T> = Fuse<LocalBoxFuture<'static, T>>;
 
 pub struct Scheduler {
     pub graph: Graph,
@@ -43,9 +41,13 @@ pub struct Scheduler {
     /// When the last pass began in which anything turned ready.
     progress_at: Instant,
     follow_ups: (usize, Instant),
-    resync_at: Instant,
-    census_renewal: Chore,
-    final_reads: Chore,
+    /// Until something has to be waited for, nothing is watched.
+    has_waited: bool,
+    look_at: Instant,
+    census_renewal: Chore<()>,
+    /// These two say whether a watch had missed something.
+    look: Chore<bool>,
+    final_reads: Chore<bool>,
 }
 
 impl Scheduler {
@@ -56,10 +58,7 @@ impl Scheduler {
         clock: Clock,
     ) -> Self {
         let (mut runner, now) = (Runner::new(access), Instant::now());
-        graph
-            .checks()
-            .flatten()
-            .for_each(|node| runner.ask(node.required.key, Reason::Needed, now));
+        graph.checks().flatten().for_each(|node| runner.ask(node.required.key, Reason::New, now));
         Self {
             graph,
             runner,
@@ -69,7 +68,9 @@ impl Scheduler {
             clock,
             progress_at: now,
             follow_ups: (0, now),
-            resync_at: now + RESYNC_INTERVAL,
+            has_waited: false,
+            look_at: now + look::INTERVAL,
+            look: Fuse::terminated(),
             census_renewal: Fuse::terminated(),
             final_reads: Fuse::terminated(),
         }
@@ -94,26 +95,36 @@ impl Scheduler {
     pub fn reconcile(&mut self) {
         let Self { graph, runner, watches, options, .. } = self;
         let now = self.clock.elapsed();
-        // A healthy cluster is proven before any watch begins.
         let is_unsettled = |it: &Node| match it.last {
             Some(_) => !it.is_settled(now, options),
             None => runner.is_slow(it.required.key),
         };
         graph.reconcile(is_unsettled);
 
-        let (unready, ready): (Vec<_>, Vec<_>) =
-            graph.checks().partition(|check| check.clone().any(|it| !it.is_ready(now, options)));
-        let waiting = unready.into_iter().chain(ready).flatten();
-        let waiting = waiting.filter(|node| node.has_unsettled_part || is_unsettled(node));
-        let indexes = graph.nodes.values().flat_map(Node::awaited_sources);
-        let indexes = indexes.filter(|source| source.upkeep == Upkeep::Indexed);
-        let clues = graph.nodes.values().flat_map(|node| node.sources(Interest::Explains));
-        watches.choose(indexes.chain(waiting.flat_map(Node::awaited_sources)).chain(clues));
+        self.has_waited |= graph.nodes.values().any(is_unsettled);
+
+        if self.has_waited {
+            let is_ready = |node: &Node| node.is_ready(now, options);
+            let (ready, unready): (Vec<_>, Vec<_>) =
+                graph.checks().partition(|check| check.clone().all(is_ready));
+            // A probe that has passed is repeated by the clock, whatever becomes of what it read.
+            let nodes = unready
+                .into_iter()
+                .chain(ready)
+                .flatten()
+                .filter(|it| it.only_reads() || !is_ready(it));
+            let clues = graph.nodes.values().flat_map(|node| node.sources(Interest::Explains));
+            watches.choose(nodes.flat_map(Node::awaited_sources).chain(clues));
+        }
 
         runner.cancel_obsolete(graph);
         let changed_at = Instant::now();
-        for node in graph.checks().flatten().filter(|node| node.is_outdated()) {
-            runner.ask(node.required.key, Reason::Needed, changed_at);
+        for node in graph.checks().flatten() {
+            if node.has_moved() {
+                runner.ask(node.required.key, Reason::Moved, changed_at);
+            } else if node.is_outdated() {
+                runner.ask(node.required.key, Reason::Changed, changed_at);
+            }
         }
     }
 
@@ -128,18 +139,27 @@ impl Scheduler {
 
         let (mut is_confirmed, mut stale) = (true, Vec::new());
         for node in self.graph.checks().flatten() {
-            if node.was_asked_since(cutoff) {
+            let key = node.required.key;
+            if node.was_asked_since(cutoff) && !node.owes_hold_round() {
                 stale.extend(node.awaited_sources().filter(|it| !it.is_fresh(cutoff)).cloned());
             } else {
                 if node.has_slow_dry_runs() {
-                    self.runner.cancel_if_asked_before(node.required.key, cutoff);
+                    self.runner.cancel_if_asked_before(key, cutoff);
                 }
-                self.runner.ask(node.required.key, Reason::Needed, cutoff);
+                self.runner.ask(key, Reason::FinalPass, cutoff);
             }
-            is_confirmed &=
-                stale.is_empty() && !self.is_evaluating(node) && !node.owes_hold_round();
+            // Endpoints may never stand still, so the opening waits for one move of each at most.
+            let is_spared = |job: &Job| {
+                job.reason == Reason::Moved
+                    && node.was_asked_twice_since(cutoff)
+                    && !node.owes_hold_round()
+            };
+            is_confirmed &= self.runner.job(key).is_none_or(is_spared);
         }
-        self.read_again(api, stale, cutoff);
+        is_confirmed &= stale.is_empty();
+        if !stale.is_empty() && self.final_reads.is_terminated() {
+            self.final_reads = look::read_again(api, stale, cutoff).boxed_local().fuse();
+        }
         is_confirmed
     }
 
@@ -160,21 +180,42 @@ impl Scheduler {
 
     /// The opening rests on no answer from before this. `None` until every hold has ended.
     fn cutoff(&self) -> Option<Instant> {
-        let held_at = self.graph.nodes.values().map(|node| node.held_at(&self.options)).max()?;
-        (self.clock.elapsed() >= held_at).then(|| self.progress_at.max(self.clock.at(held_at)))
+        let ends = self.countdown()?.ends;
+        (self.clock.elapsed() >= ends).then(|| self.progress_at.max(self.clock.at(ends)))
+    }
+
+    /// `None` while anything is broken or has yet to answer.
+    fn countdown(&self) -> Option<Countdown> {
+        let ends = self.graph.nodes.values().map(|node| node.held_at(&self.options)).max()?;
+        let began = self.graph.nodes.values().filter_map(Node::steady_since).max()?;
+        (ends < Duration::MAX).then_some(Countdown { began, ends })
+    }
+
+    fn is_in_last_stretch(&self) -> bool {
+        let hold = self.graph.nodes.values().map(|node| node.hold).max().unwrap_or_default();
+        self.clock.elapsed() + LAST_STRETCH + hold >= self.options.timeout
     }
 
     /// Works until there is something new to decide, and at most until `limit`.
     pub async fn advance(&mut self, limit: Instant) {
-        let timer =
-            limit.min(self.ask_retries()).min(self.next_hold_or_grace_end()).min(self.resync());
+        let timers = [self.pace(), self.ask_retries(), self.next_hold_or_grace_end(), self.look()];
+        let timer = timers.into_iter().fold(limit, Instant::min);
+        // A fault that came and went must restart the hold, even if its events arrive together.
+        let is_stepwise = self.countdown().is_some();
         let busy_until = Instant::now() + PLANNING_INTERVAL;
         loop {
             let (key, job, outcome) = tokio::select! {
                 biased;
                 ended = self.runner.next(&self.graph) => ended,
-                () = self.watches.changed() => return,
-                () = &mut self.final_reads, if !self.final_reads.is_terminated() => return,
+                () = self.watches.changed(is_stepwise) => return,
+                _ = &mut self.final_reads, if !self.final_reads.is_terminated() => return,
+                has_missed = &mut self.look, if !self.look.is_terminated() => {
+                    // What has silenced one watch has usually silenced the others.
+                    if has_missed {
+                        self.read_again(self.watches.all());
+                    }
+                    return;
+                }
                 () = &mut self.census_renewal, if !self.census_renewal.is_terminated() => return,
                 () = sleep_until(timer) => return,
             };
@@ -207,41 +248,64 @@ impl Scheduler {
         let turned_at = if outcome.took > SLOW { Instant::now() } else { job.asked_at };
         let parts = self.graph.add_parts(&outcome.required, hold, resumed.as_ref());
 
-        let answered = Answered { outcome, asked_at: job.asked_at, at: self.clock.elapsed() };
+        let Job { asked_at, endpoints, .. } = job;
+        let answered = Answered { outcome, asked_at, at: self.clock.elapsed(), endpoints };
         let node = self.graph.nodes.get_mut(&key);
         let has_progressed =
-            node.is_some_and(|it| it.record(answered, job.hold_rounds, &self.options));
+            node.is_some_and(|it| it.record(answered, job.effort.hold_rounds, &self.options));
         if has_progressed {
             self.progress_at = self.progress_at.max(turned_at);
         }
         if (has_progressed || sees_again) && !is_first {
             self.follow_ups = (self.follow_ups.0 + FOLLOW_UPS, job.asked_at);
         }
-        parts.into_iter().for_each(|part| self.runner.ask(part, Reason::Needed, job.asked_at));
+        parts.into_iter().for_each(|part| self.runner.ask(part, Reason::New, job.asked_at));
+    }
+
+    /// Has the budget count what was sent, and pauses while it is overdrawn. Gives the end of that.
+    fn pace(&mut self) -> Instant {
+        // A first look adds to the reserve only once it is over.
+        let is_looking =
+            |node: &Node| node.last.is_none() && !self.runner.is_slow(node.required.key);
+        if let Some(api) = self.api().filter(|_| !self.graph.nodes.values().any(is_looking)) {
+            self.budget
+                .count(api.requests(), self.graph.nodes.values().map(|it| it.first_cost).sum());
+        }
+        let is_paused = self.budget.is_overdrawn() && !self.is_in_last_stretch();
+        self.runner.set_pause(is_paused);
+        if is_paused { self.budget.available_at() } else { Instant::now() + look::INTERVAL }
     }
 
     /// Asks those whose pause is over, the longest waiting first. Gives the time of the next.
     fn ask_retries(&mut self) -> Instant {
-        let now = self.clock.elapsed();
+        let (now, options) = (self.clock.elapsed(), &self.options);
+        let countdown = self.countdown().filter(|countdown| now < countdown.ends);
         let (mut follow_ups, pass) = std::mem::replace(&mut self.follow_ups, (0, Instant::now()));
         let idle = self.graph.nodes.values().filter(|node| !self.is_evaluating(node));
-        let timers = idle.filter_map(|node| {
-            let (last, (pause, reason)) =
-                (node.last.as_ref()?, retry::pause(node, now, &self.options)?);
-            let may_follow = last.asked_at < pass && !node.is_ready(now, &self.options);
-            Some((self.clock.at(last.at + pause), node.required.key, reason, may_follow))
+        let timers = idle.flat_map(|node| {
+            let may_follow = node.last.as_ref().is_some_and(|last| last.asked_at < pass)
+                && !node.is_ready(now, options);
+            let samples =
+                countdown.into_iter().flat_map(|countdown| retry::during_hold(node, countdown));
+            let clock = self.clock;
+            (samples.chain(retry::while_waiting(node, now, options)))
+                .map(move |(due, reason)| (clock.at(due), node.required.key, reason, may_follow))
         });
         let mut timers: Vec<_> = timers.collect();
         timers.sort_by_key(|(due, ..)| *due);
 
-        let mut next = self.resync_at;
+        let mut next = Instant::now() + look::INTERVAL;
         for (due, key, reason, may_follow) in timers {
+            if self.runner.job(key).is_some() {
+                continue;
+            }
             if may_follow && follow_ups > 0 {
                 follow_ups -= 1;
                 self.runner.ask(key, Reason::FollowUp, pass);
                 continue;
             }
             let due = match reason {
+                Reason::Sample if !self.budget.is_ample() => continue,
                 Reason::Retry if !self.runner.has_room_for_retry() => continue,
                 Reason::Retry => due.max(self.budget.available_at()),
                 _ => due,
@@ -265,16 +329,17 @@ impl Scheduler {
         self.clock.at(next)
     }
 
-    /// Gives the time of the next.
-    fn resync(&mut self) -> Instant {
-        if Instant::now() < self.resync_at {
-            return self.resync_at;
+    /// The periodic look. Gives the time of the next.
+    fn look(&mut self) -> Instant {
+        if Instant::now() < self.look_at {
+            return self.look_at;
         }
-        self.resync_at = Instant::now() + RESYNC_INTERVAL;
+        self.look_at = Instant::now() + look::INTERVAL;
         let now = self.clock.elapsed();
-        if now + LAST_STRETCH >= self.options.timeout {
-            self.distrust_watches(now);
-        }
+        let is_ready = |node: &Node| node.is_ready(now, &self.options);
+        self.read_again(look::sources(&self.graph, is_ready, self.is_in_last_stretch()));
+
+        // One evaluation renews the token, and whatever it had looked up.
         let unsettled = self.graph.nodes.values().filter(|it| !it.is_settled(now, &self.options));
         let idle = unsettled.filter(|node| !self.is_evaluating(node));
         if let Some(node) = idle.min_by_key(|node| node.last.as_ref().map(|last| last.at)) {
@@ -284,33 +349,15 @@ impl Scheduler {
         if let Some(api) = self.api().filter(|_| self.census_renewal.is_terminated()) {
             self.census_renewal = async move { api.renew_census().await }.boxed_local().fuse();
         }
-        self.resync_at
+        self.look_at
     }
 
-    /// Reads again what is watched for a requirement that only a watch can wake, and for those above it.
-    fn distrust_watches(&mut self, now: Duration) {
-        let needs_a_watch = |node: &Node| {
-            !node.is_ready(now, &self.options) && node.outcome().is_some_and(|it| !it.has_probed)
-        };
-        let checks = self.graph.checks().filter(|check| check.clone().any(needs_a_watch));
-        let waiting = checks.flatten().filter(|it| it.has_unsettled_part || needs_a_watch(it));
-        let watched = waiting.flat_map(Node::awaited_sources).filter(|it| it.is_watching());
-        let watched = watched.cloned().collect();
-        if let Some(api) = self.api() {
-            self.read_again(api, watched, Instant::now());
-        }
-    }
-
-    /// Reads those of `sources` that are older than `cutoff`, unless such reads are under way.
-    fn read_again(&mut self, api: Rc<Api>, mut sources: Vec<Rc<Source>>, cutoff: Instant) {
-        if sources.is_empty() || !self.final_reads.is_terminated() {
-            return;
-        }
-        let mut seen = HashSet::new();
-        sources.retain(|source| seen.insert(Rc::as_ptr(source)));
-        let reads = async move {
-            join_all(sources.iter().map(|it| it.refresh(&api, |it| !it.is_fresh(cutoff)))).await;
-        };
-        self.final_reads = reads.boxed_local().fuse();
+    fn read_again(&mut self, mut sources: Vec<Rc<Source>>) {
+        let Some(api) = self.api().filter(|_| self.look.is_terminated()) else { return };
+        // Nothing is read twice in one look.
+        let cutoff = self.look_at - look::INTERVAL;
+        sources.retain(|source| !source.is_fresh(cutoff));
+        self.budget.spend(u32::try_from(sources.len()).unwrap_or_default());
+        self.look = look::read_again(api, sources, cutoff).boxed_local().fuse();
     }
 }

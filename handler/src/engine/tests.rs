@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::model::{Cause, Evidence};
 use crate::simulation::State::*;
-use crate::simulation::{Faults, Operator, Outage, Script, Simulation, State};
+use crate::simulation::{Churn, Faults, Operator, Outage, Quirk, Script, Simulation, State};
 use crate::spec::{self, Source};
 
 struct Run {
@@ -32,8 +32,12 @@ fn within(timeout: u64) -> WaitOptions {
     WaitOptions { timeout: Duration::from_secs(timeout), ..WaitOptions::default() }
 }
 
+fn holding(hold: u64, timeout: u64) -> WaitOptions {
+    WaitOptions { stable_for: Some(Duration::from_secs(hold)), ..within(timeout) }
+}
+
 fn without_hold(timeout: u64) -> WaitOptions {
-    WaitOptions { stable_for: Some(Duration::ZERO), ..within(timeout) }
+    holding(0, timeout)
 }
 
 fn always(state: State) -> Vec<(f64, State)> {
@@ -112,12 +116,127 @@ async fn checks_that_are_never_ready_together_do_not_open_the_gate() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_watch_that_has_stalled_does_not_fail_a_sound_cluster() {
-    for down in [NoEndpoints, Unregistered] {
-        let mut cluster = Simulation::new([vec![(0.0, down), (20.0, Healthy)]]);
+async fn a_watch_that_has_stalled_delays_a_sound_cluster_by_one_look() {
+    for (down, hold, opens_at) in
+        [(NoEndpoints, 2, 32), (Unregistered, 2, 32), (NoEndpoints, 30, 60)]
+    {
+        let mut cluster = Simulation::new([vec![(0.0, down), (22.0, Healthy)]]);
         cluster.faults.stale_watch = 1.0;
-        let (evidence, at) = wait(cluster, within(100)).await.end();
-        assert!(evidence == Evidence::Proven && at > 22, "{down:?}: {evidence} at {at}");
+        assert_eq!(
+            wait(cluster, holding(hold, 100)).await.end(),
+            (Evidence::Proven, opens_at),
+            "{down:?}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_final_pass_finds_a_crd_that_a_stalled_watch_did_not_tell_of() {
+    let mut cluster =
+        Simulation::new([vec![(0.0, Healthy), (1.0, DeadConverter), (25.0, Healthy)]]);
+    cluster.faults.stale_watch = 1.0;
+    let (evidence, at) = wait_for(Operator::operator_check, cluster, within(600)).await.end();
+    assert!(evidence == Evidence::Proven && (27..100).contains(&at), "{evidence} at {at}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fact_whose_hold_was_over_must_last_through_the_hold_before_the_opening() {
+    for (down, may_watch) in [(NoEndpoints, true), (NoEndpoints, false), (Refused, true)] {
+        let mut cluster = Simulation::new([
+            vec![(0.0, Healthy), (14.5, down), (23.0, Healthy)],
+            vec![(0.0, NoEndpoints), (14.0, Healthy)],
+        ]);
+        cluster.may_watch = may_watch;
+        assert_eq!(wait(cluster, holding(10, 600)).await.end(), (Evidence::Proven, 33), "{down:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_last_of_many_sources_counts_as_the_first_does() {
+    for (count, may_list_everywhere, down_for) in
+        [(60, true, 0.1), (60, false, 0.1), (300, false, 5.0)]
+    {
+        let mut scripts = vec![always(Healthy); count];
+        scripts[count - 1] = vec![(0.0, Healthy), (9.0 - down_for, NoEndpoints), (9.0, Healthy)];
+        let mut cluster = Simulation::new(scripts);
+        cluster.may_list_everywhere = may_list_everywhere;
+        let run = wait_for(Operator::deployment_check, cluster, holding(12, 600)).await;
+        assert_eq!(run.end(), (Evidence::Proven, 21), "{count} {may_list_everywhere}");
+        let watches =
+            run.cluster.requests(0.0, 600.0).iter().filter(|it| it.contains("watch=true")).count();
+        assert!(!may_list_everywhere || watches < 12, "{watches} watches");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn scaling_and_moving_pods_restart_neither_the_hold_nor_the_grace_period() {
+    let busy = |state| {
+        let mut cluster = Simulation::new(vec![always(state); 8]);
+        for (index, operator) in cluster.operators.iter_mut().enumerate() {
+            operator.churn = Some(Churn { period: 3.0, starts_moving: index % 2 == 1 });
+        }
+        cluster
+    };
+    for check in
+        [Operator::operator_check, Operator::deployment_check, |it: &Operator| it.manifest_check(1)]
+    {
+        assert_eq!(
+            wait_for(check, busy(Healthy), holding(10, 600)).await.end(),
+            (Evidence::Proven, 11)
+        );
+    }
+    assert_eq!(wait(busy(Rolling), within(600)).await.end(), (Evidence::Observed, 120));
+
+    let mut cluster = busy(Healthy);
+    cluster.may_probe = false;
+    assert_eq!(wait(cluster, within(600)).await.end(), (Evidence::Observed, 30));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cluster_that_never_settles_is_asked_at_the_budgets_rate_and_told_why() {
+    let flapping =
+        (0..400).map(|step| (f64::from(step) * 1.5, [Healthy, NoEndpoints][step as usize % 2]));
+    let mut scripts = vec![always(Healthy); 20];
+    scripts[0] = flapping.collect();
+    let run = wait(
+        Simulation::new(scripts),
+        WaitOptions { timeout: Duration::from_secs_f64(301.0), ..within(0) },
+    )
+    .await;
+    // The budget forgives what a pass costs beyond its longest pause.
+    assert!(run.rate(120.0, 270.0) <= 6.0, "{}", run.rate(120.0, 270.0));
+    let summary = run.report.summary;
+    assert!(
+        summary.contains("last because Service op0/webhook has no ready endpoint"),
+        "{summary}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_webhook_that_dislikes_made_up_objects_is_proven_and_one_that_fails_them_all_is_not() {
+    for fails_open in [false, true] {
+        let cluster = |state, quirk, has_stored_object| {
+            let mut cluster = Simulation::new([always(state)]);
+            let operator = cluster.operators.remove(0);
+            cluster.operators.push(Operator { fails_open, quirk, has_stored_object, ..operator });
+            cluster
+        };
+        for quirk in
+            [Quirk::PatchDoesNotApply, Quirk::Status400, Quirk::Status500, Quirk::DropsConnection]
+        {
+            let cluster = cluster(Healthy, Some(quirk), quirk == Quirk::DropsConnection);
+            assert_eq!(
+                wait(cluster, within(600)).await.end(),
+                (Evidence::Proven, 2),
+                "{quirk:?} {fails_open}"
+            );
+        }
+        for (has_stored_object, end) in
+            [(true, (Evidence::Skipped, 600)), (false, (Evidence::Observed, 120))]
+        {
+            let cluster = cluster(Erroring, None, has_stored_object);
+            assert_eq!(wait(cluster, within(600)).await.end(), end, "{fails_open}");
+        }
     }
 }
 

@@ -17,7 +17,7 @@ use crate::checks::Check;
 use crate::input::duration::Span;
 use crate::kube::access::ClusterAccess;
 use crate::model::redact::escape_controls;
-use crate::model::{Cause, Evidence, Finding, Verdict};
+use crate::model::{Cause, Doubt, Evidence, Finding, Verdict, count};
 use crate::requirements::Required;
 
 /// Findings are the bulk of a hand-over, and a reply has room for only a few.
@@ -74,6 +74,9 @@ impl Wait {
                 let nodes: Vec<&Node> = self.scheduler.graph.check(position).collect();
                 if let Some((verdict, has_changed)) = check.update(&nodes, now, &self.options) {
                     observe(position, verdict, has_changed);
+                }
+                if let Some(since) = check.take_resumed_hold(&nodes) {
+                    self.scheduler.graph.backdate(position, since);
                 }
             }
             let are_ready = self.checks.iter().all(CheckState::is_ready);
@@ -135,9 +138,11 @@ impl Wait {
                 let seen = format!(
                     "it passed, but a dry run takes {latency}, and there was no time to repeat it"
                 );
-                let fix =
-                    "For proof, mend the webhook that is slow or failing open, or raise Timeout";
-                let detail = Finding::new(Cause::NotStable, seen).with_fix(fix).to_string();
+                let detail = Finding::new(Cause::NotStable, seen)
+                    .without_fix()
+                    .tolerated(Doubt::SlowDryRuns)
+                    .finding
+                    .to_string();
                 Verdict::Ready { evidence: Evidence::Observed, detail }
             }
             Some(_)
@@ -145,8 +150,15 @@ impl Wait {
                     && (graph.check(position).any(is_in_hold)
                         || !graph.nodes.values().any(is_in_hold)) =>
             {
+                let restless = graph.check(position).filter(|node| is_in_hold(node));
+                let restarts = restless
+                    .filter_map(|node| node.restarts.as_ref())
+                    .max_by_key(|(times, _)| *times);
+                let why = restarts.map_or(String::new(), |(times, why)| {
+                    format!("; the hold began again {}, last because {why}", count(*times, "time"))
+                });
                 let seen = format!(
-                    "it was ready, but had not been seen to stay so for {}",
+                    "it was ready, but had not been seen to stay so for {}{why}",
                     Span(check.hold)
                 );
                 Verdict::Waiting(Finding::new(Cause::NotStable, seen))

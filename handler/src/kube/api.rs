@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use tokio::time::Instant;
 use tower::BoxError;
@@ -46,6 +47,11 @@ impl Api {
 
     pub fn use_token(&self, token: &str) {
         self.client.use_token(token);
+    }
+
+    /// How many it has sent, of every kind.
+    pub fn requests(&self) -> u32 {
+        self.client.requests.load(Ordering::Relaxed)
     }
 
     /// Requests are being held back after a 429.

@@ -1,6 +1,6 @@
 //! Every source that a wait has read, and how old an answer may be.
 
-use std::any::TypeId;
+use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -17,6 +17,7 @@ pub struct Cache {
     sources: RefCell<HashMap<Key, Rc<Source>>>,
     /// For each scope, the parts of it that have been asked for.
     parts: RefCell<HashMap<Key, HashSet<String>>>,
+    notes: RefCell<HashMap<Key, Rc<dyn Any>>>,
     pub(super) reads_since: Cell<Option<Instant>>,
     pub(super) census_since: Cell<Option<Instant>>,
 }
@@ -34,6 +35,13 @@ impl Cache {
     pub(super) fn source<T: 'static>(&self, key: &str, new: impl FnOnce() -> Source) -> Rc<Source> {
         let mut sources = self.sources.borrow_mut();
         Rc::clone(sources.entry((TypeId::of::<T>(), key.into())).or_insert_with(|| Rc::new(new())))
+    }
+
+    pub(super) fn notes<T: Default + 'static>(&self, key: &str) -> Rc<T> {
+        let mut notes = self.notes.borrow_mut();
+        let known =
+            notes.entry((TypeId::of::<T>(), key.into())).or_insert_with(|| Rc::<T>::default());
+        Rc::clone(known).downcast().unwrap_or_default()
     }
 
     pub(super) fn has<T: 'static>(&self, key: &str) -> bool {

@@ -8,10 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::try_join_all;
+use serde::de::IgnoredAny;
 use tokio::time::Instant;
 
 use super::client::Client;
 use super::connection::Connection;
+use super::path::Path;
+use super::request::Form;
 use crate::model::{Cause, Finding};
 use crate::rules::counters::StartTime;
 use crate::timing::Latest;
@@ -71,13 +74,12 @@ impl Census {
         self.latest.get(holds, self.take(addresses.clone())).await
     }
 
-    /// As `servers`, for a caller who needs them told apart: that access may have come since.
+    /// As `servers`, for a caller who needs them told apart: what stood in the way may have passed.
     pub async fn distinct_servers(&self, since: Option<Instant>) -> Result<Rc<Servers>, Finding> {
         let servers = self.servers(since).await?;
         match (&servers.indistinct, servers.all.first()) {
             (Some(why), Some(server))
-                if why.cause == Cause::ReadForbidden
-                    && identify(&server.connection).await?.is_ok() =>
+                if why.cause.is_blindness() && identify(&server.connection).await?.is_ok() =>
             {
                 self.servers(Some(Instant::now())).await
             }
@@ -141,12 +143,22 @@ impl Census {
 }
 
 async fn identify(connection: &Connection) -> Result<Result<String, Finding>, Finding> {
-    match connection.metrics(IDENTITY).await {
+    let is_failing = |read: &Result<StartTime, Finding>| {
+        read.as_ref().is_err_and(|it| it.cause == Cause::ApiUnavailable) && !connection.is_lost()
+    };
+    let mut read = connection.metrics(IDENTITY).await;
+    if is_failing(&read) {
+        // Only the gate needs that page, so its failure counts only if the server's other pages fail too.
+        connection.get::<IgnoredAny>(&Path::group_version("v1"), Form::Whole).await?;
+        read = connection.metrics(IDENTITY).await;
+    }
+    let is_failing = is_failing(&read);
+    match read {
         Ok(StartTime(Some(id))) => Ok(Ok(id)),
         Ok(_) => {
             Ok(Err(indistinct("/metrics/slis does not tell this cluster's API servers apart")))
         }
-        Err(refusal) if refusal.cause == Cause::ReadForbidden => Ok(Err(refusal)),
+        Err(refusal) if refusal.cause == Cause::ReadForbidden || is_failing => Ok(Err(refusal)),
         Err(finding) => Err(finding),
     }
 }

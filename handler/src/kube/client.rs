@@ -1,7 +1,7 @@
 //! What all connections to one cluster share: the network, the credentials and the throttle.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use bytes::Bytes;
 use futures::TryFutureExt;
@@ -24,6 +24,8 @@ use crate::model::{Cause, Finding, explain};
 pub struct Client {
     pub(super) transport: Box<dyn Transport>,
     pub(super) throttle: Throttle,
+    /// Every request that has been sent.
+    pub(super) requests: AtomicU32,
     base_uri: BaseUriLayer,
     extra_headers: ExtraHeadersLayer,
     kubeconfig_auth: Option<AuthLayer>,
@@ -52,6 +54,7 @@ impl Client {
         Ok(Self {
             transport,
             throttle: Throttle::default(),
+            requests: AtomicU32::default(),
             base_uri: config.base_uri_layer(),
             extra_headers: config.extra_headers_layer()?,
             kubeconfig_auth: config.auth_layer()?,
@@ -80,6 +83,7 @@ impl Client {
         let request = call.request().map_err(|error| {
             Finding::new(Cause::ApiUnavailable, format!("cannot ask for {}: {error}", call.path()))
         })?;
+        self.requests.fetch_add(1, Ordering::Relaxed);
         let (head, body) = request.into_parts();
         let mut head = self.complete(head).await.map_err(|error| {
             let seen = format!("the kubeconfig's credentials failed: {}", explain(&*error));

@@ -5,28 +5,34 @@ use std::rc::Rc;
 use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::Resource;
 
-use super::objects::{MOST_PARTS, USUAL, watched};
 use super::path::Path;
 use super::reader::Reader;
 use super::request::Form;
+use super::sharing::{MOST_PARTS, USUAL};
 use super::source::Upkeep;
-use super::watch::{Object, Objects, Query, Selection};
+use super::watch::{Object, Objects, Selection};
 use crate::rules::pods::UnreadyPod;
 use crate::rules::stuck::Warning;
 
 const SAMPLE_SIZE: usize = 20;
 
 impl Reader {
-    pub async fn unready_pods(&self, namespace: &str, labels: &str) -> Vec<UnreadyPod> {
-        let selection = Selection::Labels(labels.to_owned());
-        let pods =
-            self.clues(namespace, selection, |pod: Pod| UnreadyPod::of(&pod).map(Box::new)).await;
-        pods.iter().filter_map(|pod| pod.as_deref().cloned()).take(SAMPLE_SIZE).collect()
+    /// Of a workload that wants `size` Pods, if that is known. A sample is read only if it would hold them all.
+    pub async fn unready_pods(
+        &self,
+        namespace: &str,
+        labels: &str,
+        size: usize,
+    ) -> Vec<UnreadyPod> {
+        let (selection, summarize) =
+            (Selection::Labels(labels.to_owned()), |pod: Pod| UnreadyPod::of(&pod).map(Box::new));
+        let pods = self.clues(namespace, selection, size < SAMPLE_SIZE, summarize).await;
+        pods.iter().filter_map(|pod| pod.as_deref().cloned()).collect()
     }
 
     pub async fn latest_warning(&self, namespace: &str, uid: &str) -> Option<Rc<Warning>> {
         let selection = Selection::Fields(format!("involvedObject.uid={uid},type=Warning"));
-        let warnings = self.clues::<Event, _>(namespace, selection, Warning::from).await;
+        let warnings = self.clues::<Event, _>(namespace, selection, true, Warning::from).await;
         warnings.into_iter().filter(|warning| !warning.is_superseded()).max()
     }
 
@@ -35,20 +41,22 @@ impl Reader {
         &self,
         namespace: &str,
         selection: Selection,
+        may_sample: bool,
         summarize: fn(K) -> T,
     ) -> Vec<Rc<T>>
     where
         K: Object + Resource<DynamicType = ()>,
         T: PartialEq + 'static,
     {
-        let collection = Path::collection("v1", Some(namespace), &K::plural(&()));
-        let path = selection.apply_to(collection.clone());
+        let path = selection.apply_to(Path::collection("v1", Some(namespace), &K::plural(&())));
         let key = path.to_string();
-        if self.cache.has::<(K, T)>(&key) || self.cache.count_part::<(K, T)>("", &key) <= MOST_PARTS
+        if !may_sample
+            || self.cache.has::<(K, T)>(&key)
+            || self.cache.count_part::<(K, T)>("", &key) <= MOST_PARTS
         {
-            let (page_size, summarize) = (Some(USUAL.page_size), Box::new(summarize));
-            let query = Query { collection, selection, page_size, indexed_by: None, summarize };
-            let source = self.cache.source::<(K, T)>(&key, || watched(Upkeep::Watched, query));
+            let source = self
+                .cache
+                .source::<(K, T)>(&key, || USUAL.source(Some(namespace), selection, summarize));
             let all = self.read_if_allowed::<Objects<T>>(source).await.and_then(Result::ok);
             return all.map(|all| all.under("")).unwrap_or_default();
         }

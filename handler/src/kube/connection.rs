@@ -49,6 +49,11 @@ impl Connection {
         Self { client, socket: Binding::Renewed(Arc::default()) }
     }
 
+    /// Like this one, on a socket of its own.
+    pub(super) fn another(&self) -> Self {
+        Self::to_any_server(Arc::clone(&self.client))
+    }
+
     pub(super) async fn pinned(client: Arc<Client>) -> Result<Self, Finding> {
         Ok(Self { socket: Binding::Pinned(client.open().await?), client })
     }
@@ -69,7 +74,6 @@ impl Connection {
         let call = Call::DryRun(write);
         match self.send(call, |response, _| drain::<Vec<u8>>(response)).await? {
             Ok(body) => decode(call.path(), &body).map(Answer::Accepted),
-            // The text of an error that the gate does not know may quote the object.
             Err(failure) => {
                 failure.answer().ok_or_else(|| failure.without_quotes().into_finding(call.path()))
             }
@@ -116,7 +120,9 @@ impl Connection {
     where
         T: Default + Send + for<'a> Extend<&'a str>,
     {
-        let lines: Option<Lines<T>> = self.fetch(path, "text/plain").await?;
+        let call = Call::Metrics { target: path };
+        let lines: Option<Lines<T>> =
+            found(call, self.send(call, |response, _| drain(response)).await?)?;
         Ok(lines.unwrap_or_default().folded)
     }
 
@@ -215,7 +221,10 @@ impl Connection {
             }
             Err(_) if call.is_proxied() => Err(Finding::new(Cause::NoAnswer, "timed out")),
             Err(_) => {
-                self.client.drop_all_sockets();
+                // A server can be slow to render its metrics, and quick with all else.
+                if !matches!(call, Call::Metrics { .. }) {
+                    self.client.drop_all_sockets();
+                }
                 Err(trouble(&format!("timed out after {:?}", call.timeout())))
             }
         }

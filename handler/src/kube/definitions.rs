@@ -7,10 +7,10 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::core::PartialObjectMeta;
 use serde_json::Value;
 
-use super::objects::Listing;
 use super::path::Path;
 use super::reader::Reader;
 use super::request::Form;
+use super::sharing::Listing;
 use super::source::Upkeep;
 use crate::model::Finding;
 use crate::rules::crd::{Definition, DefinitionStub};
@@ -19,7 +19,7 @@ use crate::rules::kinds::{GroupResource, Served};
 
 const SIDE_BY_SIDE: usize = 8;
 /// Even metadata can be large: `kubectl apply` keeps a copy of the whole CRD in an annotation.
-const STUBS: Listing = Listing { page_size: 50, indexed_by: None, upkeep_of_all: Upkeep::Indexed };
+const STUBS: Listing = Listing { page_size: 50, indexed_by: None };
 
 type Stub = PartialObjectMeta<CustomResourceDefinition>;
 

@@ -19,6 +19,7 @@ mod read_only;
 mod reader;
 mod request;
 mod response;
+mod sharing;
 mod source;
 mod throttle;
 pub mod transport;

@@ -1,5 +1,6 @@
-//! The kinds that the gate reads, and the narrowest source that gives each.
+//! The kinds that the gate reads, and what it keeps of each.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use k8s_openapi::api::admissionregistration::v1::{
@@ -8,39 +9,30 @@ use k8s_openapi::api::admissionregistration::v1::{
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
+use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding};
 use k8s_openapi::api::storage::v1::StorageClass;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use kube::Resource;
-use kube::core::{DynamicObject, PartialObjectMeta};
-use serde_json::{Value, json};
+use kube::core::PartialObjectMeta;
 
 use super::path::Path;
 use super::reader::Reader;
 use super::request::Form;
-use super::source::{Source, Upkeep};
-use super::watch::{Object, Objects, Query, Selection};
+use super::sharing::{Listing, USUAL};
+use super::source::Upkeep;
+use super::watch::{Object, Objects, Selection};
 use crate::model::Finding;
 use crate::rules::accounts::Account;
 use crate::rules::admission::{Configuration, Hook};
 use crate::rules::aggregation::ApiService;
 use crate::rules::endpoints::{Service, Slice};
-use crate::rules::kinds::Served;
-use crate::rules::labels::Metadata;
+use crate::rules::labels::{Metadata, Release};
+use crate::rules::pods::NodeHealth;
+use crate::rules::roles;
 use crate::rules::rollout::Workload;
 
-/// With more parts of a scope wanted than this, one list or watch of the whole scope is shared.
-pub(super) const MOST_PARTS: usize = 8;
-
-/// How a kind is listed.
-#[derive(Clone, Copy)]
-pub(super) struct Listing {
-    pub page_size: u32,
-    pub indexed_by: Option<&'static str>,
-    pub upkeep_of_all: Upkeep,
-}
-
-pub(super) const USUAL: Listing =
-    Listing { page_size: 100, indexed_by: None, upkeep_of_all: Upkeep::Watched };
+/// Helm puts this label on every object that it applies.
+const BY_HELM: &str = "app.kubernetes.io/managed-by=Helm";
 
 /// All that is kept of a StorageClass.
 #[derive(PartialEq)]
@@ -71,6 +63,44 @@ impl Reader {
             self.all::<DaemonSet, _>(Some(namespace)),
         )?;
         Ok([deployments, stateful_sets, daemon_sets].concat())
+    }
+
+    /// The namespaces in which Helm has put workloads of the release that it keeps in `home`.
+    pub async fn namespaces_of_release(
+        &self,
+        release: &str,
+        home: &str,
+    ) -> Result<BTreeSet<String>, Finding> {
+        let (deployments, stateful_sets, daemon_sets) = futures::try_join!(
+            self.applied_by_helm::<Deployment>(),
+            self.applied_by_helm::<StatefulSet>(),
+            self.applied_by_helm::<DaemonSet>(),
+        )?;
+        let all = deployments.iter().chain(&stateful_sets).chain(&daemon_sets);
+        Ok(all.filter(|it| it.0.is(release, home)).filter_map(|it| it.1.clone()).collect())
+    }
+
+    /// The release and the namespace of each. Nothing, for an identity that is confined to namespaces.
+    async fn applied_by_helm<K>(&self) -> Result<Vec<Rc<(Release, Option<String>)>>, Finding>
+    where
+        K: Object + Resource<DynamicType = ()>,
+    {
+        let place = |it: PartialObjectMeta<K>| (Release::from(&it.metadata), it.metadata.namespace);
+        let new = || USUAL.source(None, Selection::Labels(BY_HELM.to_owned()), place);
+        let found = self.read_if_allowed::<Objects<_>>(self.cache.source::<K>(BY_HELM, new)).await;
+        Ok(found.transpose()?.map(|all| all.under("")).unwrap_or_default())
+    }
+
+    pub async fn node(&self, name: &str) -> Result<Option<Rc<NodeHealth>>, Finding> {
+        self.named::<core::Node, _>(None, name).await
+    }
+
+    pub async fn cluster_role_bindings(&self) -> Result<Vec<Rc<roles::Binding>>, Finding> {
+        self.all::<ClusterRoleBinding, _>(None).await
+    }
+
+    pub async fn cluster_role(&self, name: &str) -> Result<Option<Rc<roles::Role>>, Finding> {
+        self.named::<ClusterRole, _>(None, name).await
     }
 
     pub async fn daemon_set(
@@ -142,43 +172,6 @@ impl Reader {
         Ok(Option::clone(&*found.await?))
     }
 
-    /// What `judge` makes of each object of a kind that is known only at run time. `key` must
-    /// stand for all the other arguments.
-    pub async fn judged<T: PartialEq + 'static>(
-        &self,
-        key: &str,
-        (served, namespace, selection): (&Served, Option<&str>, &Selection),
-        form: Form,
-        judge: impl Fn(Value) -> T + 'static,
-    ) -> Result<Vec<Rc<T>>, Finding> {
-        fn source<K: Object + serde::Serialize, T: PartialEq + 'static>(
-            (served, namespace, selection): (&Served, Option<&str>, &Selection),
-            judge: impl Fn(Value) -> T + 'static,
-        ) -> Source {
-            let (api_version, kind) = (json!(served.api_version()), json!(served.kind));
-            let summarize = Box::new(move |object: K| {
-                let mut object = json!(object);
-                // The items of a built-in kind's list leave these out.
-                (object["apiVersion"], object["kind"]) = (api_version.clone(), kind.clone());
-                judge(object)
-            });
-            let page_size = served.allows("watch").then_some(USUAL.page_size);
-            let (collection, selection) = (Path::of(served, namespace), selection.clone());
-            // Access to a Secret is a get of that one, so it is polled.
-            let page_size = page_size.filter(|_| !served.resource.is_secrets());
-            watched(
-                Upkeep::Watched,
-                Query { collection, selection, page_size, indexed_by: None, summarize },
-            )
-        }
-        let objects = (served, namespace, selection);
-        let source = self.cache.source::<Objects<T>>(key, || match form {
-            Form::Whole => source::<DynamicObject, T>(objects, judge),
-            _ => source::<PartialObjectMeta, T>(objects, judge),
-        });
-        Ok(self.read::<Objects<T>>(source).await?.under(""))
-    }
-
     async fn all<K, T>(&self, namespace: Option<&str>) -> Result<Vec<Rc<T>>, Finding>
     where
         K: Object + Resource<DynamicType = ()>,
@@ -198,61 +191,4 @@ impl Reader {
     {
         Ok(self.select::<K, T>(USUAL, namespace, Some(name)).await?.pop())
     }
-
-    /// Reads from a wider source if there is one already, or if many parts of it are wanted.
-    pub(super) async fn select<K, T>(
-        &self,
-        listing: Listing,
-        namespace: Option<&str>,
-        name: Option<&str>,
-    ) -> Result<Vec<Rc<T>>, Finding>
-    where
-        K: Object + Resource<DynamicType = ()>,
-        T: From<K> + PartialEq + 'static,
-    {
-        let key = |namespace: Option<&str>, name: Option<&str>| {
-            let name = name.map(|name| format!("{name}/")).unwrap_or_default();
-            match (namespace, name.is_empty()) {
-                (None, true) => String::new(),
-                (namespace, _) => format!("{}/{name}", namespace.unwrap_or_default()),
-            }
-        };
-        let source = |namespace: Option<&str>, name: Option<&str>| {
-            self.cache.source::<(K, T)>(&key(namespace, name), || {
-                let selection = match (name, listing.indexed_by) {
-                    (None, _) => Selection::All,
-                    (Some(name), None) => Selection::Name(name.to_owned()),
-                    (Some(name), Some(label)) => Selection::Labels(format!("{label}={name}")),
-                };
-                let query = Query {
-                    collection: Path::collection(&K::api_version(&()), namespace, &K::plural(&())),
-                    selection,
-                    page_size: Some(listing.page_size),
-                    indexed_by: listing.indexed_by,
-                    summarize: Box::new(T::from),
-                };
-                watched(if name.is_none() { listing.upkeep_of_all } else { Upkeep::Watched }, query)
-            })
-        };
-        let wanted = key(namespace, name);
-        let wider = [namespace.map(|part| (None, part)), name.map(|part| (namespace, part))];
-        for (scope, part) in wider.into_iter().flatten() {
-            let scope_key = key(scope, None);
-            if (self.cache.has::<(K, T)>(&scope_key)
-                || self.cache.count_part::<(K, T)>(&scope_key, part) > MOST_PARTS)
-                && let Some(objects) = self.read_if_allowed::<Objects<T>>(source(scope, None)).await
-            {
-                return Ok(objects?.under(&wanted));
-            }
-        }
-        Ok(self.read::<Objects<T>>(source(namespace, name)).await?.under(&wanted))
-    }
-}
-
-pub(super) fn watched<K: Object, T: PartialEq + 'static>(
-    upkeep: Upkeep,
-    query: Query<K, T>,
-) -> Source {
-    let query = Rc::new(query);
-    Source::new(upkeep, move |api| Rc::clone(&query).snapshots(api))
 }

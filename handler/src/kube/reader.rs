@@ -97,6 +97,11 @@ impl Reader {
         self.api.census.distinct_servers(self.cache.census_since.get()).await
     }
 
+    /// What is remembered under `key` for the whole wait, beside the values of sources.
+    pub fn notes<T: Default + 'static>(&self, key: &str) -> Rc<T> {
+        self.cache.notes(key)
+    }
+
     /// What `fetch` gives, shared under `key`. With `Upkeep::Watched`, it is polled.
     pub async fn fetched<T, F>(
         &self,
@@ -114,7 +119,7 @@ impl Reader {
 
     pub(super) async fn read<T: 'static>(&self, source: Rc<Source>) -> Result<Rc<T>, Finding> {
         self.refresh(&source).await;
-        self.depend_on(&source, matches!(source.upkeep, Upkeep::Watched | Upkeep::Indexed));
+        self.depend_on(&source, source.upkeep == Upkeep::Watched);
         source.value()
     }
 
@@ -173,7 +178,7 @@ impl Reader {
                 source: Rc::clone(source),
                 interest,
                 version: source.version(),
-                read_at: source.known_at(),
+                read_at: source.read_at(),
             }),
         }
     }

@@ -79,6 +79,7 @@ impl DryRun {
 pub(super) enum Call<'a> {
     Get { target: &'a str, accept: &'a str },
     Watch { target: &'a str, accept: &'a str },
+    Metrics { target: &'a str },
     Proxy { target: &'a str },
     DryRun(&'a DryRun),
 }
@@ -90,6 +91,7 @@ impl<'a> Call<'a> {
             Self::Get { accept, .. } => {
                 request.header(ACCEPT, accept).header(ACCEPT_ENCODING, "gzip").body(Bytes::new())
             }
+            Self::Metrics { target } => Self::Get { target, accept: "text/plain" }.request(),
             Self::Watch { accept, .. } => request.header(ACCEPT, accept).body(Bytes::new()),
             Self::Proxy { .. } => request.body(Bytes::new()),
             Self::DryRun(write) => (request.method(&write.method))
@@ -110,7 +112,7 @@ impl<'a> Call<'a> {
 
     pub fn timeout(self) -> Duration {
         match self {
-            Self::Get { .. } | Self::Watch { .. } => READ_TIMEOUT,
+            Self::Get { .. } | Self::Watch { .. } | Self::Metrics { .. } => READ_TIMEOUT,
             Self::Proxy { .. } => PROXY_TIMEOUT,
             Self::DryRun(_) => WRITE_TIMEOUT,
         }
@@ -123,9 +125,10 @@ impl<'a> Call<'a> {
 
     fn target(self) -> &'a str {
         match self {
-            Self::Get { target, .. } | Self::Watch { target, .. } | Self::Proxy { target } => {
-                target
-            }
+            Self::Get { target, .. }
+            | Self::Watch { target, .. }
+            | Self::Metrics { target }
+            | Self::Proxy { target } => target,
             Self::DryRun(write) => &write.target,
         }
     }

@@ -13,7 +13,7 @@ use tower::BoxError;
 
 use super::transport::Body;
 use crate::model::{Cause, Finding};
-use crate::rules::answer::Answer;
+use crate::rules::answer::{self, Answer};
 
 const MAX_BODY_BYTES: usize = 48 << 20;
 const LONGEST_PAUSE: u64 = 32;
@@ -110,9 +110,7 @@ impl Failure {
 
     #[must_use]
     pub fn without_quotes(mut self) -> Self {
-        if let Some(start) = self.status.message.find(['"', '\'', '{', '[']) {
-            self.status.message.replace_range(start.., "…");
-        }
+        self.status.message = answer::without_quotes(&self.status.message);
         self
     }
 
@@ -120,7 +118,9 @@ impl Failure {
         let (code, message) = (self.code, self.status.message.trim());
         match code.as_u16() {
             401 => Finding::new(Cause::Unauthorized, "the API server answered 401 Unauthorized"),
-            403 if !message.is_empty() => Finding::new(Cause::ReadForbidden, message),
+            403 if !message.is_empty() && !message.contains(answer::STARTING) => {
+                Finding::new(Cause::ReadForbidden, message)
+            }
             400 if message.contains("unable to parse requirement") => {
                 Finding::new(Cause::BadSelector, message)
             }

@@ -25,10 +25,8 @@ const POLLING_DUTY: u32 = 5;
 /// How a source is kept up to date.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Upkeep {
-    /// Watched while something waits for it, or polled where it cannot be.
+    /// Watched while something rests on it, or polled where it cannot be.
     Watched,
-    /// Too costly to read twice: it is watched from the start, and its watch is trusted.
-    Indexed,
     /// Nothing waits for it. It is read again when something that rests on it is.
     LookedUp,
     /// Its key names a revision.
@@ -61,6 +59,8 @@ pub struct Source {
     updates: RefCell<Option<Values>>,
     is_watching: Cell<bool>,
     watch_after: Cell<Instant>,
+    /// It could be watched, but too many others are.
+    is_crowded_out: Cell<bool>,
 }
 
 impl Source {
@@ -81,6 +81,7 @@ impl Source {
             updates: RefCell::default(),
             is_watching: Cell::default(),
             watch_after: Cell::new(Instant::now()),
+            is_crowded_out: Cell::default(),
         }
     }
 
@@ -91,17 +92,16 @@ impl Source {
 
     /// Whether the value is at least as new as `cutoff`.
     pub fn is_fresh(&self, cutoff: Instant) -> bool {
-        self.known_at().is_some_and(|at| at >= cutoff || self.upkeep == Upkeep::Immutable)
+        self.read_at().is_some_and(|at| at >= cutoff || self.upkeep == Upkeep::Immutable)
     }
 
-    pub(super) fn read_at(&self) -> Option<Instant> {
+    /// When the server was last asked. A watch can fall silent, so its word does not count.
+    pub fn read_at(&self) -> Option<Instant> {
         self.last_read.get().map(|(began, _)| began)
     }
 
-    /// The value is at least as new as this.
-    pub(super) fn known_at(&self) -> Option<Instant> {
-        let is_trusted = self.upkeep == Upkeep::Indexed && self.is_watching.get();
-        self.read_at().map(|at| if is_trusted { Instant::now() } else { at })
+    pub fn time_to_read(&self) -> Duration {
+        self.last_read.get().map_or(Duration::ZERO, |(began, ended)| ended - began)
     }
 
     /// Whether a retry should read it again, if it takes values that are `max_age` old.
@@ -131,10 +131,12 @@ impl Source {
             let (began, mut values) = (Instant::now(), (self.open)(api));
             let value = values.next().await.unwrap_or_else(|| Err(unread()));
             let is_watchable = value.is_ok() && values.size_hint().1 != Some(0);
-            self.updates.replace(is_watchable.then_some(values));
-            self.is_watching.set(false);
             self.last_read.set(Some((began, Instant::now())));
-            self.store(value);
+            // A watch that agrees with the server has missed nothing, and may go on.
+            if self.store(value) || !self.is_watching.get() {
+                self.updates.replace(is_watchable.then_some(values));
+                self.is_watching.set(false);
+            }
         }
         is_due
     }
@@ -148,12 +150,21 @@ impl Source {
         self.updates.borrow().is_some() && Instant::now() >= self.watch_after.get()
     }
 
+    pub fn is_polled(&self) -> bool {
+        !self.can_be_watched() || self.is_crowded_out.get()
+    }
+
+    pub fn set_crowded_out(&self, is_crowded_out: bool) {
+        self.is_crowded_out.set(is_crowded_out);
+    }
+
     pub fn is_watching(&self) -> bool {
         self.is_watching.get()
     }
 
-    /// Runs the watch. It is ready when the value has changed or the watch has ended.
-    pub fn poll_watch(&self, context: &mut Context<'_>) -> Poll<()> {
+    /// Runs the watch. It is ready when the value has changed or the watch has ended. Changes that
+    /// arrive together count as one, unless `is_stepwise`.
+    pub fn poll_watch(&self, context: &mut Context<'_>, is_stepwise: bool) -> Poll<()> {
         if !self.can_be_watched() {
             return Poll::Pending;
         }
@@ -163,7 +174,9 @@ impl Source {
             let next = self.updates.borrow_mut().as_mut().map(|it| it.poll_next_unpin(context));
             let pause = match next {
                 Some(Poll::Ready(Some(Ok(value)))) => {
-                    self.store(Ok(value));
+                    if self.store(Ok(value)) && is_stepwise {
+                        return Poll::Ready(());
+                    }
                     continue;
                 }
                 Some(Poll::Pending) | None if self.version() == version => return Poll::Pending,
@@ -185,7 +198,8 @@ impl Source {
         }
     }
 
-    fn store(&self, value: Value) {
+    /// Says whether that was a change.
+    fn store(&self, value: Value) -> bool {
         let is_same = match (&*self.value.borrow(), &value) {
             (Some(Ok(old)), Ok(new)) => (**old).equals(&**new),
             (Some(Err(old)), Err(new)) => old == new,
@@ -193,6 +207,7 @@ impl Source {
         };
         self.version.set(self.version() + u64::from(!is_same));
         self.value.replace(Some(value));
+        !is_same
     }
 }
 

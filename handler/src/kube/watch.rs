@@ -1,12 +1,13 @@
 //! A selection of objects as a stream of snapshots, each object boiled down to a summary.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::rc::Rc;
 
 use futures::stream::{self, LocalBoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use kube::Resource;
 use kube::core::ObjectMeta;
 use kube::runtime::watcher::{self, Event, watcher};
@@ -19,8 +20,8 @@ use super::request::Form;
 use super::response::unreadable;
 use crate::model::{Cause, Finding};
 
-/// A watch that has silently stalled is started again after this many seconds.
-const WATCH_SECONDS: u32 = 150;
+/// A watch is started again after this many seconds, which is about the most that kube allows.
+const WATCH_SECONDS: u32 = 290;
 
 pub trait Object: Resource + Clone + Debug + DeserializeOwned + Send + 'static {}
 impl<K: Resource + Clone + Debug + DeserializeOwned + Send + 'static> Object for K {}
@@ -52,6 +53,7 @@ pub(super) struct Query<K, T> {
     /// The label by which objects are looked up, in place of their name.
     pub indexed_by: Option<&'static str>,
     pub summarize: Box<dyn Fn(K) -> T>,
+    pub is_list_refused: Cell<bool>,
 }
 
 /// By `namespace/index/name`, so that a namespace's or an index's objects stand together.
@@ -85,8 +87,25 @@ impl<K: Object, T: PartialEq + 'static> Query<K, T> {
         });
         match (self.page_size, &self.selection) {
             (None, _) => read.boxed_local(),
-            // RBAC may allow a get and no list.
-            (Some(size), Selection::Name(_)) => read.chain(self.watch(api, size)).boxed_local(),
+            (Some(size), Selection::Name(_)) if self.is_list_refused.get() => {
+                read.chain(self.watch(api, size)).boxed_local()
+            }
+            // RBAC may allow a get and no list, and to a get a kind that is gone is a missing object.
+            (Some(size), Selection::Name(_)) => {
+                let (listed, again) =
+                    (Rc::clone(&self).watch(api, size), Rc::clone(&self).watch(api, size));
+                let or_get =
+                    move |(first, rest): (Option<Result<_, Finding>>, Snapshots<T>)| match first {
+                        Some(Err(why))
+                            if matches!(why.cause, Cause::ReadForbidden | Cause::KindNotServed) =>
+                        {
+                            self.is_list_refused.set(true);
+                            read.chain(again).boxed_local()
+                        }
+                        first => stream::iter(first).chain(rest).boxed_local(),
+                    };
+                listed.into_future().map(or_get).flatten_stream().boxed_local()
+            }
             (Some(size), _) => self.watch(api, size),
         }
     }

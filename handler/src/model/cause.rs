@@ -51,6 +51,7 @@ causes! {
     ContainerConfig "container-config" "Create the Secret or ConfigMap that the container needs"
     Unschedulable "unschedulable" "Add nodes that fit the Pod's requests, selectors and tolerations"
     NoFargateProfile "no-fargate-profile" "Create a Fargate profile that selects the Pod before the Pod is made, then recreate the Pod"
+    NodeNotReady "node-not-ready" "Mend the node, or delete it with `kubectl delete node`"
     NoWorkload "no-workload" "Check Namespace and Release, and make the gate depend on the chart"
 
     // Webhooks
@@ -77,6 +78,7 @@ causes! {
     NamespaceMissing "namespace-missing" "Create the namespace first, or add it to the manifest"
     Denied "denied" "Change the object, or create what the webhook asks for first"
     Rejected "rejected" "Run `kubectl apply --dry-run=server` on the object to see the whole message"
+    QuotaPending "quota-pending" "Wait for the quota's controller to count what is in use, which usually takes seconds"
     ConditionUnmet "condition-unmet" "Look at the object's status and events with `kubectl describe`"
     StatusStale "status-stale" "Check that the object's controller is running"
     JobFailed "job-failed" "Read the Job's log, then replace the Job"
@@ -106,17 +108,17 @@ causes! {
     AnnotationMissing "annotation-missing" "Annotate the ServiceAccount with eks.amazonaws.com/role-arn"
     TokenNotReady "token-not-ready" "Create the Secret after its ServiceAccount: the token controller deletes one that comes first"
 
-    // No proof to be had
-    NoProbe "no-probe" "For proof, name a kind that it covers in ProbeResources, or use a Manifest check with a real object"
+    // No proof to be had. Where there is no advice, that of the doubt applies.
+    NoProbe "no-probe" ""
     NothingToProbe "nothing-to-probe" "If it registers webhooks at run time, set MinWebhooks"
-    ProbeForbidden "probe-forbidden" "For proof, apply the RBAC that `eks-gate access` prints"
+    ProbeForbidden "probe-forbidden" ""
     ProbeRefused "probe-refused" "For proof, exempt Pods labelled app.kubernetes.io/managed-by=eks-gate from that policy"
-    ProbeBlocked "probe-blocked" "For proof, mend or remove the webhook that is in the way"
+    ProbeBlocked "probe-blocked" ""
     MatchUnsure "match-unsure" "For proof, use a Manifest check with an object that meets its matchConditions"
     NeedsSibling "needs-sibling" "For proof, apply what the object needs in an earlier step"
     ApplyDiffers "apply-differs" "The stored object has fields that the manifest drops; check it with `kubectl diff`"
     Withheld "withheld" "For proof, move it to a manifest of its own and check its webhook with a Webhook check"
-    NoRule "no-rule" "For proof, add a Resource check with a Condition or an Expression"
+    NoRule "no-rule" ""
     NoConsumer "no-consumer" "For proof, check it after the step that makes its Pod"
     NoNodes "no-nodes" "For proof, make the gate depend on a node group"
 

@@ -1,15 +1,17 @@
 //! The words in which every layer says what it saw.
 
 mod cause;
+mod doubt;
 pub mod redact;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::time::Duration;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
 pub use cause::Cause;
+pub use doubt::{Becomes, Doubt, GracePeriod, Unproven};
 
 /// Of the text that a cause and its symptom share.
 const CAUSE_BYTES: usize = 680;
@@ -107,11 +109,6 @@ impl Finding {
     pub fn fix(&self) -> &str {
         self.fix.as_deref().unwrap_or(self.cause.advice())
     }
-
-    /// Lets the check pass as `observed` in spite of this, once `grace` is over.
-    pub fn tolerated(self, grace: GracePeriod) -> Unproven {
-        Unproven { finding: self, grace, needs_other_proof: false }
-    }
 }
 
 impl fmt::Display for Finding {
@@ -133,43 +130,31 @@ pub struct Proof {
     pub unproven: Vec<Unproven>,
     /// Why an extra was not looked at. That takes nothing from the evidence, and needs no hold.
     pub remark: Option<String>,
+    /// Stands for the object that it is about, where a name may pass to another. A new one has a new hold.
+    pub subject: u64,
 }
 
 impl Proof {
     pub fn of(fact: impl AsRef<str>) -> Self {
         Self { facts: vec![redact::for_display(fact.as_ref())], ..Self::default() }
     }
-
-    pub fn remarking(remark: impl AsRef<str>) -> Self {
-        Self { remark: Some(redact::for_display(remark.as_ref())), ..Self::default() }
-    }
 }
 
 impl From<Unproven> for Proof {
     fn from(unproven: Unproven) -> Self {
-        Self { unproven: vec![unproven], ..Self::default() }
+        let remark = || unproven.finding.observation().trim_end_matches('.').to_owned();
+        match unproven.becomes() {
+            Becomes::Remark => Self { remark: Some(remark()), ..Self::default() },
+            _ => Self { unproven: vec![unproven], ..Self::default() },
+        }
     }
 }
 
-/// A part of a requirement that could not be exercised.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Unproven {
-    pub finding: Finding,
-    pub grace: GracePeriod,
-    /// It is tolerated only in a check that has proven something else.
-    pub needs_other_proof: bool,
-}
-
-/// How long something unproven holds the gate shut, in the hope that proof turns up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum GracePeriod {
-    /// Waiting would change nothing.
-    None,
-    /// Access may be on its way.
-    Access,
-    Full,
-    /// It runs from an event outside the gate, and this much of it is left.
-    Remaining(Duration),
+/// Stands for a value, among the invocations of one build.
+pub fn digest(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }
 
 /// `1 endpoint`, `2 endpoints`.

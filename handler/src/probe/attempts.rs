@@ -1,25 +1,20 @@
-//! What to try next when a probe did not get as far as its backend, and what to say if none does.
+//! What to try next when a probe did not get an answer from its backend, and what to say if none does.
 
 use std::rc::Rc;
 
 use super::choice::{Place, Probe};
 use super::reach::Reach;
 use super::route::Route;
-use crate::model::{Cause, Finding, GracePeriod, Unproven};
+use crate::model::{Cause, Doubt, Finding, Unproven};
 use crate::rules::admission::{Coverage, Hook};
 use crate::rules::answer::{Refusal, Stage};
-use crate::rules::endpoints::Endpoints;
-use crate::rules::fault;
-
-/// A webhook may crash on an object that no user would write, so one error does not condemn it.
-const ERRORS_TO_BELIEVE: usize = 6;
 
 #[derive(Debug, PartialEq)]
 pub enum Next {
     /// This probe gets to the backend, which is not to say that the backend answers.
     Keep,
     Shape,
-    /// A shape with more of its fields filled in.
+    /// An object that is more like a real one.
     Fuller,
     Place,
     GiveUp(Finding),
@@ -27,16 +22,23 @@ pub enum Next {
 
 pub struct Attempts<'a> {
     route: &'a Route,
-    endpoints: Option<&'a Endpoints>,
     obstacle: Option<Unproven>,
-    errors: Vec<Finding>,
+    /// The first error of the route's own backend.
+    error: Option<Finding>,
+    has_failed_stored_object: bool,
     /// Other people's broken webhooks. Each call to one may take its whole timeout.
     broken: Vec<Rc<Hook>>,
 }
 
 impl<'a> Attempts<'a> {
-    pub fn new(route: &'a Route, endpoints: Option<&'a Endpoints>) -> Self {
-        Self { route, endpoints, obstacle: None, errors: Vec::new(), broken: Vec::new() }
+    pub fn new(route: &'a Route) -> Self {
+        Self {
+            route,
+            obstacle: None,
+            error: None,
+            has_failed_stored_object: false,
+            broken: Vec::new(),
+        }
     }
 
     pub fn is_worth_trying(&self, place: &Place) -> bool {
@@ -47,29 +49,38 @@ impl<'a> Attempts<'a> {
     pub fn record(&mut self, probe: &Probe, reach: &Reach, hooks: &[Rc<Hook>]) -> Next {
         let (route, kind) = (self.route, &probe.request.served.resource);
         match reach {
-            Reach::Answered | Reach::Passed { .. } => Next::Keep,
-            Reach::Broken(refusal) => self.failed(refusal),
+            Reach::Answered | Reach::Passed { .. } | Reach::Broken(_) => Next::Keep,
             Reach::Errored(refusal) => {
-                self.met(errored(route, refusal).tolerated(GracePeriod::Full));
+                self.errored(errored(route, refusal), probe.is_stored);
                 Next::Fuller
             }
-            Reach::Blocked(Refusal { stage, message }) => {
-                let (blocker, next) = match stage {
+            Reach::Blocked(refusal @ Refusal { stage, message }) => {
+                let (blocker, doubt) = match stage {
                     Stage::CallFailed { hook } => {
-                        self.broken.extend(hooks.iter().filter(|it| it.name == *hook).cloned());
-                        (format!("webhook {hook} fails"), Next::Place)
+                        (format!("webhook {hook} fails"), Doubt::Bystander)
                     }
                     Stage::Denied { hook, .. } => {
-                        let next = if route.hook().is_some() { Next::Place } else { Next::Shape };
-                        (format!("webhook {hook} denies it"), next)
+                        (format!("webhook {hook} denies it"), Doubt::Bystander)
                     }
-                    _ => ("its conversion fails".to_owned(), Next::Place),
+                    Stage::Conversion => ("its conversion fails".to_owned(), Doubt::Bystander),
+                    Stage::BadPatch => {
+                        ("a webhook's patch does not fit it".to_owned(), Doubt::MadeUpObject)
+                    }
+                    _ => ("it is refused".to_owned(), Doubt::MadeUpObject),
                 };
                 let seen = format!(
                     "a probe of {kind} does not prove {route}, because {blocker}: {message}"
                 );
-                self.met(Finding::new(Cause::ProbeBlocked, seen).tolerated(GracePeriod::Full));
-                next
+                self.met(Finding::new(Cause::ProbeBlocked, seen).tolerated(doubt));
+                match stage {
+                    _ if refusal.may_be_about_the_object() => Next::Fuller,
+                    Stage::Denied { .. } if route.hook().is_none() => Next::Shape,
+                    Stage::CallFailed { hook } => {
+                        self.broken.extend(hooks.iter().filter(|it| it.name == *hook).cloned());
+                        Next::Place
+                    }
+                    _ => Next::Place,
+                }
             }
             Reach::Short(Refusal { stage: Stage::Rbac, message }) => {
                 self.forbidden(message);
@@ -81,7 +92,12 @@ impl<'a> Attempts<'a> {
             }
             Reach::Short(Refusal { stage, message }) => {
                 let seen = format!("no probe gets as far as {route}; one of {kind} got: {message}");
-                self.met(Finding::new(Cause::NoProbe, seen).tolerated(GracePeriod::None));
+                self.met(match stage {
+                    Stage::QuotaPending => {
+                        Finding::new(Cause::QuotaPending, seen).tolerated(Doubt::StillToCome)
+                    }
+                    _ => Finding::new(Cause::NoProbe, seen).tolerated(Doubt::Untestable),
+                });
                 match stage {
                     Stage::Schema | Stage::Malformed | Stage::Quota => Next::Shape,
                     _ => Next::Place,
@@ -90,41 +106,46 @@ impl<'a> Attempts<'a> {
         }
     }
 
+    pub fn errored(&mut self, error: Finding, is_stored: bool) {
+        self.error.get_or_insert(error);
+        self.has_failed_stored_object |= is_stored;
+    }
+
     pub fn forbidden(&mut self, message: &str) {
         let seen = format!("the gate may not probe {}: {message}", self.route);
-        self.met(Finding::new(Cause::ProbeForbidden, seen).tolerated(GracePeriod::Access));
+        self.met(Finding::new(Cause::ProbeForbidden, seen).tolerated(Doubt::NoAccess));
     }
 
-    /// Fails if the backend was called and gave errors. `None` if nothing was tried.
+    /// `None` if nothing was tried.
     pub fn obstacle(self) -> Result<Option<Unproven>, Finding> {
-        self.errors.into_iter().next().map_or(Ok(self.obstacle), Err)
-    }
-
-    fn failed(&mut self, refusal: &Refusal) -> Next {
-        let (callee, backend) = (self.route.to_string(), self.route.backend());
-        let finding = fault::diagnose(&callee, &refusal.message, backend, self.endpoints);
-        if finding.cause != Cause::WebhookError {
-            return Next::Keep;
-        }
-        self.errors.push(finding.clone());
-        match self.errors.len() {
-            ERRORS_TO_BELIEVE.. => Next::GiveUp(finding),
-            errors if errors.is_multiple_of(2) => Next::Place,
-            _ => Next::Shape,
+        match self.error {
+            Some(error) => judge_errors(error, self.has_failed_stored_object).map(Some),
+            None => Ok(self.obstacle),
         }
     }
 
     /// Keeps the obstacle that is most worth waiting out.
     fn met(&mut self, obstacle: Unproven) {
-        if self.obstacle.as_ref().is_none_or(|known| obstacle.grace > known.grace) {
+        if self.obstacle.as_ref().is_none_or(|known| obstacle.grace() > known.grace()) {
             self.obstacle = Some(obstacle);
         }
     }
 }
 
-pub fn errored(route: &Route, Refusal { message, .. }: &Refusal) -> Finding {
-    Finding::new(
-        Cause::WebhookError,
-        format!("{route} denied the probe with a server error: {message}"),
-    )
+/// For a backend that has failed every probe. Only a real object can show that it is broken.
+pub fn judge_errors(error: Finding, has_failed_stored_object: bool) -> Result<Unproven, Finding> {
+    match has_failed_stored_object {
+        true => {
+            Err(error.reworded(|seen| format!("a stored object fails as the probe does: {seen}")))
+        }
+        false => Ok(error.without_fix().tolerated(Doubt::MadeUpObject)),
+    }
+}
+
+pub fn errored(route: &Route, Refusal { stage, message }: &Refusal) -> Finding {
+    let seen = match stage {
+        Stage::Denied { .. } => format!("{route} denied the probe with a server error: {message}"),
+        _ => format!("the API server could not call {route}: {message}"),
+    };
+    Finding::new(Cause::WebhookError, seen)
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::diagnosis;
 use crate::kube::Reader;
-use crate::model::{Cause, Finding, count};
+use crate::model::{Cause, Finding};
 use crate::rules::admission::{Backend, ServicePort};
 use crate::rules::endpoints::{Endpoints, Service};
 use crate::rules::fault;
@@ -50,21 +50,6 @@ impl BackendHealth {
         workloads.retain(|workload| self.service.selects(workload));
         Ok(workloads)
     }
-
-    pub fn terminating(&self) -> Option<Finding> {
-        let (target, leaving) = (&self.target, self.endpoints.terminating);
-        let seen = format!("{target} has {} terminating", count(leaving, "endpoint"));
-        (leaving > 0).then(|| Finding::new(Cause::EndpointTerminating, seen))
-    }
-}
-
-/// With no probe to go by, whoever answers now must not be about to leave.
-pub async fn settled(reader: &Reader, target: Option<&ServicePort>) -> Result<(), Finding> {
-    let Some(health) = BackendHealth::read(reader, target).await? else { return Ok(()) };
-    for workload in health.workloads(reader).await? {
-        diagnosis::rolled_out(reader, &workload).await?;
-    }
-    health.terminating().map_or(Ok(()), Err)
 }
 
 /// Explains a call that the API server could not make.

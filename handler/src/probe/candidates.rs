@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use k8s_openapi::api::admissionregistration::v1::RuleWithOperations;
 use kube::core::{PartialObjectMeta, Selector};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::choice::{self, Place, ProbeOptions};
 use super::object::{builtin, schema};
@@ -188,25 +188,13 @@ pub async fn places(
     let existing = reader.api.any_server.list(&path, Form::MetadataList, Some(OBJECTS_TO_CONSIDER));
     let existing: Vec<PartialObjectMeta> = existing.await?;
     let existing = existing.into_iter().map(Metadata::from).collect();
-    Ok(choice::places_to_update(route, &request, &namespaces, existing))
+    Ok(choice::places_of(route, &request, &namespaces, existing))
 }
 
-/// Objects of this kind to try in turn, without their type.
+/// Objects of this kind to try in turn, without their type. The fullest come last.
 pub async fn shapes(reader: &Reader, served: &Served) -> Result<Rc<Option<Vec<Value>>>, Finding> {
-    let custom = reader.schema(served, |schema| with_fullest(schema::objects(schema))).await?;
-    let built_in = || Rc::new(Some(with_fullest(builtin::objects(&served.resource))));
-    Ok(if custom.is_some() { custom } else { built_in() })
-}
-
-/// Ends with one that has the metadata of a real object, which a handler may take for granted.
-fn with_fullest(mut shapes: Vec<Value>) -> Vec<Value> {
-    let mut fullest = shapes.last().cloned().unwrap_or_default();
-    fullest["metadata"]["annotations"] = json!({choice::ANNOTATION: "true"});
-    if fullest["metadata"]["name"].is_null() {
-        fullest["metadata"]["name"] = format!("{}0", builtin::NAME_PREFIX).into();
-    }
-    shapes.push(fullest);
-    shapes
+    let custom = reader.schema(served, schema::objects).await?;
+    Ok(if custom.is_some() { custom } else { Rc::new(Some(builtin::objects(&served.resource))) })
 }
 
 /// The resources that a probe of these routes may write to, for deriving RBAC.

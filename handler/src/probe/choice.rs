@@ -5,7 +5,7 @@ use std::rc::Rc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::{Value, json};
 
-use super::object::builtin;
+use super::object::{ANNOTATION, USUAL_LABELS, builtin};
 use super::route::Route;
 use crate::kube::{DryRun, Path};
 use crate::rules::admission::{Coverage, Request};
@@ -14,7 +14,6 @@ use crate::rules::kinds::{GroupResource, Served};
 use crate::rules::labels::{self, Labels, Metadata};
 
 const MAX_PLACES: usize = 3;
-pub const ANNOTATION: &str = "eks-gate/probe";
 
 /// What the caller wants of the probes.
 #[derive(Clone, Default, Hash)]
@@ -37,6 +36,19 @@ pub struct Place {
     pub request: Request,
 }
 
+impl Place {
+    /// With the labels that most objects have, unless the route would then pass the probe by.
+    pub fn with_usual_labels(&self, route: &Route) -> Self {
+        let mut fuller = self.clone();
+        for (key, value) in
+            USUAL_LABELS.into_iter().filter(|_| !self.request.served.is_namespaces())
+        {
+            fuller.request.labels.entry(key.to_owned()).or_insert_with(|| value.to_owned());
+        }
+        seen_by(route, [fuller]).pop().unwrap_or_else(|| self.clone())
+    }
+}
+
 pub struct Probe {
     pub write: DryRun,
     pub request: Request,
@@ -44,6 +56,8 @@ pub struct Probe {
     /// The body, if this is a create.
     pub created: Option<Value>,
     pub definition: Option<Rc<Definition>>,
+    /// It is an update or a copy of a stored object, and so not of the gate's own making.
+    pub is_stored: bool,
 }
 
 impl Probe {
@@ -63,7 +77,7 @@ impl Probe {
             }
             (DryRun::create(collection, &object), Some(object))
         };
-        Self { write, request, namespace, created, definition }
+        Self { write, request, namespace, is_stored: created.is_none(), created, definition }
     }
 }
 
@@ -90,7 +104,8 @@ pub fn places_to_create(
     seen_by(route, namespaces.iter().map(|it| place(request, Some(it), None, labels.clone())))
 }
 
-pub fn places_to_update(
+/// Of those stored objects that the route covers.
+pub fn places_of(
     route: &Route,
     request: &Request,
     namespaces: &[Rc<Metadata>],

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::prober::Prober;
 use crate::kube::{Server, Servers};
-use crate::model::{Cause, Finding, GracePeriod, Unproven};
+use crate::model::{Cause, Doubt, Finding, Unproven};
 use crate::rules::admission::{Coverage, Hook};
 use crate::rules::counters::{Activity, Counters};
 use crate::rules::fault;
@@ -40,17 +40,26 @@ impl Prober {
         server: &Server,
         probes: impl Future<Output = T>,
     ) -> Result<(T, Counted), Finding> {
+        let began = Instant::now();
         let known = self.history.counters.borrow_mut().remove(&server.id);
         let before = match (&servers.indistinct, known) {
             (Some(why), _) => Err(why.clone()),
             (_, Some((at, reading))) if at.elapsed() < READING_LIFETIME => Ok(reading),
             _ => self.read_counters(server).await,
         };
-        let before = match before {
-            Err(finding) => return Ok((probes.await, Err(unreadable(finding)?))),
-            Ok(before) => before,
+        let time_to_read = began.elapsed();
+        let answers = probes.await;
+        let after = match &before {
+            Ok(_) => self.read_counters(server).await,
+            Err(finding) => Err(finding.clone()),
         };
-        let (answers, after) = (probes.await, self.read_counters(server).await?);
+        let (before, after) = match before.and_then(|before| Ok((before, after?))) {
+            Ok(readings) => readings,
+            Err(finding) => {
+                self.history.latency.update(|latency| latency + time_to_read);
+                return Ok((answers, Err(self.unreadable(server, finding)?)));
+            }
+        };
         let reading = (Instant::now(), Rc::clone(&after));
         self.history.counters.borrow_mut().insert(server.id.clone(), reading);
         Ok((answers, Ok(CounterDelta { before, after })))
@@ -63,22 +72,26 @@ impl Prober {
         (0..weight.max(1)).for_each(|_| self.count_request());
         counters.map(Rc::new)
     }
-}
 
-/// The counters are part of the probe, so being refused them lowers the evidence and no more.
-fn unreadable(finding: Finding) -> Result<Finding, Finding> {
-    match finding.cause {
-        Cause::ProbeForbidden => Ok(finding),
-        Cause::ReadForbidden => {
-            let seen = format!(
-                "only the API server's counters could prove that it was called: {}",
-                finding.observation()
-            );
-            Ok(Finding::new(Cause::ProbeForbidden, seen).with_fix(
-                "For proof, allow get on the non-resource URLs /metrics and /metrics/slis",
-            ))
-        }
-        _ => Err(finding),
+    /// Only the gate needs the counters, so being without them lowers the evidence and no more.
+    fn unreadable(&self, server: &Server, finding: Finding) -> Result<Finding, Finding> {
+        // One reading that fails must not acquit a webhook that has just been seen to fail open.
+        let may_be_spared = !server.connection.is_lost() && !self.has_just_failed();
+        let fix = match finding.cause {
+            Cause::ProbeForbidden => return Ok(finding),
+            Cause::ReadForbidden => {
+                "For proof, allow get on the non-resource URLs /metrics and /metrics/slis"
+            }
+            Cause::ApiUnavailable if may_be_spared => {
+                "For proof, set the webhook's failurePolicy to Fail"
+            }
+            _ => return Err(finding),
+        };
+        let seen = format!(
+            "only the API server's counters could prove that it was called: {}",
+            finding.observation()
+        );
+        Ok(Finding::new(Cause::ProbeForbidden, seen).with_fix(fix))
     }
 }
 
@@ -91,10 +104,10 @@ pub fn judge(
     let callee = format!("webhook {}", hook.name);
     match (activity, coverage) {
         (Activity::Answered, _) => Ok(None),
-        (Activity::FailedOpen, _) if hook.backend.lacks_ca() => {
+        (activity, _) if activity > Activity::NotCalled && hook.backend.lacks_ca() => {
             Err(fault::ca_missing(&callee).reworded(|seen| format!("{seen}, so it fails open")))
         }
-        (Activity::FailedOpen, _) => {
+        (Activity::Rejected | Activity::Errored | Activity::FailedOpen, _) => {
             let seen = format!(
                 "{callee} fails open: an API server could not call it, and admitted the dry run anyway"
             );
@@ -109,14 +122,14 @@ pub fn judge(
             let seen = format!(
                 "{callee} was not seen to be called, and {why} leave the gate unsure whether it should be"
             );
-            Ok(Some(Finding::new(Cause::MatchUnsure, seen).tolerated(GracePeriod::None)))
+            Ok(Some(Finding::new(Cause::MatchUnsure, seen).tolerated(Doubt::Untestable)))
         }
         (Activity::NotCalled, _) => {
             let seen = format!(
                 "an API server's counters show no answer from {callee}, which {}",
                 doubt_about(hook)
             );
-            Ok(Some(Finding::new(Cause::FailsOpen, seen).tolerated(GracePeriod::Full)))
+            Ok(Some(Finding::new(Cause::FailsOpen, seen).tolerated(Doubt::StillToCome)))
         }
     }
 }
@@ -125,11 +138,11 @@ pub fn judge(
 pub fn uncounted(hook: &Hook, refused: Finding) -> Unproven {
     let name = &hook.name;
     if hook.fails_open && hook.backend.service().is_some() && hook.backend.lacks_ca() {
-        return fault::ca_missing(&format!("webhook {name}")).tolerated(GracePeriod::Full);
+        return fault::ca_missing(&format!("webhook {name}")).tolerated(Doubt::StillToCome);
     }
     refused
         .reworded(|seen| format!("webhook {name} {}, and {seen}", doubt_about(hook)))
-        .tolerated(GracePeriod::Access)
+        .tolerated(Doubt::NoAccess)
 }
 
 /// Why a probe that got past the webhook does not prove it.

@@ -1,10 +1,10 @@
 //! Goes from a stuck object down to whoever knows why: its conditions, then its Pods and their
-//! containers, then Warning events. What may not be read is passed over.
+//! containers and nodes, then Warning events. What may not be read is passed over.
 
 use crate::kube::Reader;
-use crate::model::{Cause, Finding};
+use crate::model::{Cause, Doubt, Finding, Unproven};
 use crate::rules::endpoints::Service;
-use crate::rules::rollout::Workload;
+use crate::rules::pods::UnreadyPod;
 use crate::rules::stuck::Stuck;
 
 /// The `symptom`, led by its cause if one can be found.
@@ -13,9 +13,27 @@ pub async fn explain(reader: &Reader, stuck: &Stuck, symptom: Finding) -> Findin
     symptom.because(why)
 }
 
-pub async fn rolled_out(reader: &Reader, workload: &Workload) -> Result<(), Finding> {
-    let Err(symptom) = workload.rolled_out() else { return Ok(()) };
-    Err(explain(reader, &workload.into(), symptom).await)
+/// For a workload that lacks only Pods whose nodes are not ready. Those may never come back.
+pub async fn lost_nodes(reader: &Reader, stuck: &Stuck, symptom: &Finding) -> Option<Unproven> {
+    let search = async {
+        let (short_by, mut stranded) = (stuck.short_by?, Vec::new());
+        for pod in reader.unready_pods(&stuck.namespace, &stuck.pods, stuck.size).await {
+            match on_lost_node(reader, &pod).await {
+                Some(finding) => stranded.push(finding),
+                None if pod.is_being_deleted => {}
+                None => return None,
+            }
+        }
+        (stranded.len() >= short_by).then(|| stranded.swap_remove(0))
+    };
+    let why = reader.explaining(search).await?;
+    Some(symptom.clone().because(Some(why)).tolerated(Doubt::Unsettled))
+}
+
+async fn on_lost_node(reader: &Reader, pod: &UnreadyPod) -> Option<Finding> {
+    let name = pod.node.as_deref()?;
+    let seen = format!("Pod {} is on node {name}, which is not Ready", pod.name);
+    (!reader.node(name).await.ok()??.is_ready).then(|| Finding::new(Cause::NodeNotReady, seen))
 }
 
 /// For a Service that has nobody behind it.
@@ -64,11 +82,14 @@ async fn among_pods(
     if selector.is_empty() {
         return None;
     }
-    let unready = reader.unready_pods(namespace, selector).await;
+    let unready = reader.unready_pods(namespace, selector, 0).await;
     if let Some(trouble) = unready.iter().find_map(|pod| pod.trouble.clone()) {
         return Some(trouble);
     }
-    let pod = unready.first()?;
+    if let Some(lost) = on_lost_node(reader, unready.first()?).await {
+        return Some(lost);
+    }
+    let pod = unready.iter().find(|pod| !pod.is_being_deleted)?;
     Some(
         reader
             .latest_warning(namespace, &pod.uid)

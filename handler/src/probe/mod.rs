@@ -15,6 +15,7 @@ pub mod proxy;
 mod reach;
 mod route;
 mod search;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod verifier;
@@ -22,7 +23,7 @@ mod verifier;
 pub use candidates::{other_versions, probe_rights};
 pub use choice::{ProbeOptions, ranked_namespaces};
 pub use history::{Distrust, History};
-pub use prober::{HOLD_ROUNDS, Prober, Sampling, repeat};
+pub use prober::{Effort, HOLD_ROUNDS, Prober, Sampling, repeat};
 pub use route::Route;
 pub use search::prepare;
 pub use verifier::WebhookVerifier;

@@ -37,11 +37,19 @@ impl Sampling {
     }
 }
 
+/// How thorough one evaluation's probes must be.
+#[derive(Clone, Copy, Default)]
+pub struct Effort {
+    /// How many of a hold's rounds it stands for.
+    pub hold_rounds: u32,
+    /// It must meet every endpoint by itself.
+    pub covers_endpoints: bool,
+}
+
 pub struct Prober {
     pub reader: Reader,
     pub history: Rc<History>,
-    /// How many of a hold's rounds this evaluation stands for.
-    hold_rounds: u32,
+    effort: Effort,
     requests: Cell<u32>,
     is_sampled: Cell<bool>,
 }
@@ -52,14 +60,8 @@ pub async fn repeat<T>(count: usize, probe: impl AsyncFn() -> T) -> Vec<T> {
 }
 
 impl Prober {
-    pub fn new(reader: Reader, history: Rc<History>, hold_rounds: u32) -> Self {
-        Self {
-            reader,
-            history,
-            hold_rounds,
-            requests: Cell::default(),
-            is_sampled: Cell::default(),
-        }
+    pub fn new(reader: Reader, history: Rc<History>, effort: Effort) -> Self {
+        Self { reader, history, effort, requests: Cell::default(), is_sampled: Cell::default() }
     }
 
     /// The requests whose answers no watch can foretell.
@@ -107,25 +109,28 @@ impl Prober {
         probe: &impl AsyncFn(&Servers, &Server, usize) -> Vec<Result<T, Finding>>,
     ) -> Result<Vec<T>, Finding> {
         let history = &self.history;
-        let last =
-            history.last_failure.borrow().clone().filter(|it| it.at.elapsed() < TALLY_LIFETIME);
-        if let Some(last) = last
+        if let Some(last) = self.recent_failure()
             && let Some(server) = servers.all.iter().find(|server| server.id == last.server)
             && let Some(Err(finding)) = probe(servers, server, 1).await.pop()
         {
             return Err(last.describe(finding));
         }
 
-        let (chosen, each) = match sampling {
-            Sampling::Spot => (&servers.all[..servers.all.len().min(SPOT_CHECKS)], 1),
+        let (chosen, total) = match sampling {
+            Sampling::Spot => (&servers.all[..servers.all.len().min(SPOT_CHECKS)], 0),
             Sampling::Thorough { endpoints, needs_long_run } => {
                 self.is_sampled.set(true);
                 let is_unproven = needs_long_run && history.passed_on.borrow().is_empty();
                 history.has_flapped.set(history.has_flapped.get() || is_unproven);
-                (&servers.all[..], self.probes_for(endpoints).div_ceil(servers.all.len().max(1)))
+                (&servers.all[..], self.probes_for(endpoints))
             }
         };
-        let answers = join_all(chosen.iter().map(|server| probe(servers, server, each))).await;
+        let share = |position: usize| total.saturating_sub(position).div_ceil(chosen.len()).max(1);
+        let each = chosen
+            .iter()
+            .enumerate()
+            .map(|(position, server)| probe(servers, server, share(position)));
+        let answers = join_all(each).await;
 
         let (mut passed, mut failed) = (Vec::new(), Vec::new());
         for (server, answers) in chosen.iter().zip(answers) {
@@ -159,16 +164,22 @@ impl Prober {
         Err(round.describe(finding.clone()))
     }
 
+    fn recent_failure(&self) -> Option<FailedRound> {
+        self.history.last_failure.borrow().clone().filter(|it| it.at.elapsed() < TALLY_LIFETIME)
+    }
+
+    pub(super) fn has_just_failed(&self) -> bool {
+        self.recent_failure().is_some()
+    }
+
     fn probes_for(&self, endpoints: usize) -> usize {
-        let wants = [
-            (endpoints > 1, MOST_PROBES.min(endpoints * PROBES_FOR_EACH_ENDPOINT)),
-            (self.hold_rounds > 0, PROBES_IN_HOLD_ROUND * self.hold_rounds as usize),
-            (self.history.has_flapped.get(), LONG_RUN),
-        ];
-        wants
-            .into_iter()
-            .filter(|(applies, _)| *applies)
-            .fold(1, |most, (_, probes)| most.max(probes))
+        let Effort { hold_rounds, covers_endpoints } = self.effort;
+        let for_endpoints =
+            if endpoints > 1 { MOST_PROBES.min(endpoints * PROBES_FOR_EACH_ENDPOINT) } else { 0 };
+        let in_a_round = PROBES_IN_HOLD_ROUND.max(for_endpoints.div_ceil(HOLD_ROUNDS as usize));
+        (in_a_round * hold_rounds as usize)
+            .max(if covers_endpoints { for_endpoints } else { 0 })
+            .max(if self.history.has_flapped.get() { LONG_RUN } else { 0 })
     }
 }
 

@@ -4,21 +4,23 @@ use std::rc::Rc;
 
 use super::choice::Probe;
 use super::route::Route;
+use super::stored;
 use crate::rules::admission::{Coverage, Hook};
 use crate::rules::answer::{Answer, Refusal, Stage};
+use crate::rules::fault::Call;
 use crate::rules::{labels, mutation};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reach {
     /// The backend was called and it replied.
     Answered,
-    /// It replied with a server error, as a webhook that is not ready does.
+    /// It gave a server error or broke off. It may be broken, or dislike this object.
     Errored(Refusal),
     /// The request got past the webhook, which may have been skipped or have failed open.
     Passed { coverage: Coverage, is_marked: bool },
-    /// The API server could not call the backend.
+    /// The API server could not call the backend, whatever the object.
     Broken(Refusal),
-    /// Somebody else's webhook ended the request.
+    /// Somebody else's webhook, or something unknown, ended the request.
     Blocked(Refusal),
     /// The request ended before it came to the backend.
     Short(Refusal),
@@ -27,6 +29,19 @@ pub enum Reach {
 impl Route {
     /// `hooks` are all of the cluster's.
     pub(super) fn reach(&self, probe: &Probe, answer: Answer, hooks: &[Rc<Hook>]) -> Reach {
+        let mut reach = self.reach_in_full(probe, answer, hooks);
+        if let Reach::Errored(refusal)
+        | Reach::Broken(refusal)
+        | Reach::Blocked(refusal)
+        | Reach::Short(refusal) = &mut reach
+            && probe.is_stored
+        {
+            *refusal = stored::without_quotes(refusal.clone());
+        }
+        reach
+    }
+
+    fn reach_in_full(&self, probe: &Probe, answer: Answer, hooks: &[Rc<Hook>]) -> Reach {
         let covering = || hooks.iter().filter(|hook| hook.covers(&probe.request) != Coverage::No);
         // Names need only be unique within a configuration, so one name can mean several webhooks.
         let named = |name: &str| covering().filter(|hook| hook.name == name).collect::<Vec<_>>();
@@ -35,16 +50,15 @@ impl Route {
         if let Answer::Refused(refusal) = &answer
             && let Stage::CallFailed { hook } = &refusal.stage
             && named(hook).iter().any(is_ours)
+            && Call::of(&refusal.message) != Call::Rejected
         {
-            return Reach::Broken(refusal.clone());
+            return failed(refusal.clone());
         }
         let Self::Admission(hook) = self else {
             return match answer {
                 Answer::Accepted(_) => Reach::Answered,
                 Answer::Exists => short("an object of the probe's name exists"),
-                Answer::Refused(refusal) if refusal.stage == Stage::Conversion => {
-                    Reach::Broken(refusal)
-                }
+                Answer::Refused(refusal) if refusal.stage == Stage::Conversion => failed(refusal),
                 Answer::Refused(refusal) => stopped(refusal),
             };
         };
@@ -70,7 +84,16 @@ impl Route {
             }
         };
         let came_later = match &refusal.stage {
-            Stage::Quota => true,
+            Stage::Quota | Stage::QuotaPending => true,
+            Stage::BadPatch => {
+                let mut mutators = covering().filter(|it| it.mutating);
+                if hook.mutating && mutators.clone().all(|it| is_ours(&it) && it.path == hook.path)
+                {
+                    return Reach::Answered;
+                }
+                // They are called in order, so if the patch is another's, the first has been passed.
+                mutators.next() == Some(hook) && !hook.can_be_skipped()
+            }
             Stage::Schema => hook.mutating,
             Stage::Denied { hook: name, .. } | Stage::CallFailed { hook: name } => {
                 let named = named(name);
@@ -97,11 +120,21 @@ impl Route {
     }
 }
 
+fn failed(refusal: Refusal) -> Reach {
+    match Call::of(&refusal.message) {
+        Call::Dead => Reach::Broken(refusal),
+        Call::Rejected => Reach::Answered,
+        Call::Errored => Reach::Errored(refusal),
+    }
+}
+
 fn stopped(refusal: Refusal) -> Reach {
     match refusal.stage {
-        Stage::Denied { .. } | Stage::CallFailed { .. } | Stage::Conversion => {
-            Reach::Blocked(refusal)
-        }
+        Stage::Denied { .. }
+        | Stage::CallFailed { .. }
+        | Stage::Conversion
+        | Stage::BadPatch
+        | Stage::Unknown => Reach::Blocked(refusal),
         _ => Reach::Short(refusal),
     }
 }

@@ -1,5 +1,7 @@
-//! Tries kinds, namespaces and shapes until a probe gets as far as the route's backend.
+//! Tries kinds, namespaces and shapes until a probe gets an answer from the route's backend. Where
+//! the smallest object is disliked, it goes on to fuller ones, and then to copies of stored ones.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::rc::Rc;
 
 use serde_json::Value;
@@ -7,68 +9,144 @@ use serde_json::Value;
 use super::attempts::{Attempts, Next};
 use super::candidates::{self, Kinds};
 use super::choice::{Probe, ProbeOptions};
+use super::object::fuller;
 use super::prober::Prober;
 use super::reach::Reach;
 use super::route::Route;
+use super::stored;
 use crate::kube::Reader;
-use crate::model::{Cause, Finding, GracePeriod, Unproven};
-use crate::rules::admission::Operation;
-use crate::rules::endpoints::Endpoints;
+use crate::model::{Cause, Doubt, Finding, Unproven};
+use crate::rules::admission::{Hook, Operation};
+use crate::rules::kinds::Served;
 
 /// So many of a kind's last shapes are its fullest.
 const FULLEST: usize = 2;
+/// Once objects of so many kinds have been disliked, only stored ones are tried, of a few kinds.
+const KINDS_TO_MAKE_UP: usize = 2;
+const KINDS_TO_COPY: usize = 5;
 
 pub enum Found {
     Probe(Rc<Probe>, Reach),
     Obstacle(Unproven),
 }
 
-pub async fn search(
-    prober: &Prober,
-    route: &Route,
-    endpoints: Option<&Endpoints>,
-    options: &ProbeOptions,
-) -> Result<Found, Finding> {
-    let reader = &prober.reader;
-    let (kinds, hooks) =
-        futures::try_join!(candidates::kinds(reader, route, options), reader.hooks())?;
-    let mut attempts = Attempts::new(route, endpoints);
-    for (served, operation) in &kinds.served {
-        let is_update = *operation == Operation::Update;
-        if is_update {
-            prober.count_request();
+/// A step of the search breaks with what ends it.
+type Step<T = ()> = ControlFlow<Result<Found, Finding>, T>;
+
+pub struct Search<'a> {
+    prober: &'a Prober,
+    route: &'a Route,
+    options: &'a ProbeOptions,
+    hooks: Vec<Rc<Hook>>,
+    attempts: Attempts<'a>,
+    disliked_kinds: usize,
+    /// If it is there, a probe that gets past the webhook unseen is added, and counts as disliked.
+    passed: Option<Vec<Rc<Probe>>>,
+}
+
+fn or_end<T>(result: Result<T, Finding>) -> Step<T> {
+    result.map_or_else(|finding| Break(Err(finding)), Continue)
+}
+
+impl<'a> Search<'a> {
+    pub fn new(prober: &'a Prober, route: &'a Route, options: &'a ProbeOptions) -> Self {
+        let attempts = Attempts::new(route);
+        Self {
+            prober,
+            route,
+            options,
+            hooks: Vec::new(),
+            attempts,
+            disliked_kinds: 0,
+            passed: None,
         }
-        let places = match candidates::places(reader, route, served, *operation).await {
+    }
+
+    pub async fn first(mut self) -> Result<Found, Finding> {
+        let kinds = match self.walk().await {
+            Break(end) => return end,
+            Continue(kinds) => kinds,
+        };
+        let untried =
+            || why_nothing_was_tried(self.route, &kinds, self.options).tolerated(Doubt::Untestable);
+        Ok(Found::Obstacle(self.attempts.obstacle()?.unwrap_or_else(untried)))
+    }
+
+    /// For a webhook that has failed open, which no answer shows: each probe that gets to it.
+    pub async fn all(mut self) -> Result<Vec<Rc<Probe>>, Finding> {
+        self.passed = Some(Vec::new());
+        let last = self.walk().await.break_value().transpose()?;
+        let last = last.and_then(|found| match found {
+            Found::Probe(probe, _) => Some(probe),
+            Found::Obstacle(_) => None,
+        });
+        Ok(self.passed.into_iter().flatten().chain(last).collect())
+    }
+
+    async fn walk(&mut self) -> Step<Kinds> {
+        let (reader, route) = (&self.prober.reader, self.route);
+        let kinds;
+        (kinds, self.hooks) = or_end(futures::try_join!(
+            candidates::kinds(reader, route, self.options),
+            reader.hooks()
+        ))?;
+        for (served, operation) in &kinds.served {
+            if self.disliked_kinds < KINDS_TO_MAKE_UP {
+                self.try_kind(served, *operation).await?;
+            }
+        }
+        if self.disliked_kinds > 0 {
+            let created =
+                kinds.served.iter().filter(|(_, operation)| *operation == Operation::Create);
+            for (served, _) in created.take(KINDS_TO_COPY) {
+                self.try_stored(served).await?;
+            }
+        }
+        Continue(kinds)
+    }
+
+    async fn try_kind(&mut self, served: &Served, operation: Operation) -> Step {
+        let (reader, is_update) = (&self.prober.reader, operation == Operation::Update);
+        if is_update {
+            self.prober.count_request();
+        }
+        let places = match candidates::places(reader, self.route, served, operation).await {
             // Listing objects to update is part of the probe, not of the check's reading.
             Err(finding) if finding.cause == Cause::ReadForbidden && is_update => {
-                attempts.forbidden(finding.observation());
-                continue;
+                self.attempts.forbidden(finding.observation());
+                return Continue(());
             }
-            Ok(places) if places.is_empty() => continue,
-            places => places?,
+            Ok(places) if places.is_empty() => return Continue(()),
+            places => or_end(places)?,
         };
-        let (shapes, definition) = futures::try_join!(
+        let (shapes, definition) = or_end(futures::try_join!(
             candidates::shapes(reader, served),
             reader.definition(&served.resource)
-        )?;
+        ))?;
         let shapes = shapes.as_deref().filter(|_| !is_update).unwrap_or(&[Value::Null]);
         'places: for place in &places {
-            if !attempts.is_worth_trying(place) {
+            if !self.attempts.is_worth_trying(place) {
                 continue;
             }
-            let mut position = 0;
-            while let Some(shape) = shapes.get(position) {
-                let probe = Rc::new(Probe::new(place, shape, definition.clone()));
-                let answer = prober.dry_run(&reader.api.any_server, &probe.write).await?;
-                let reach = route.reach(&probe, answer, &hooks);
-                match attempts.record(&probe, &reach, &hooks) {
-                    Next::Keep => return Ok(Found::Probe(probe, reach)),
-                    Next::GiveUp(finding) => return Err(finding),
-                    Next::Place => continue 'places,
-                    Next::Shape => position += 1,
-                    Next::Fuller => {
-                        position = shapes.len().saturating_sub(FULLEST).max(position + 1)
+            for (position, shape) in shapes.iter().enumerate() {
+                match self.send(Probe::new(place, shape, definition.clone())).await? {
+                    Next::Shape => {}
+                    Next::Fuller if !is_update => {
+                        self.disliked_kinds += 1;
+                        let fullest =
+                            &shapes[shapes.len().saturating_sub(FULLEST).max(position + 1)..];
+                        let place = place.with_usual_labels(self.route);
+                        for shape in [shape].into_iter().chain(fullest) {
+                            self.send(Probe::new(
+                                &place,
+                                &fuller(&served.resource, shape),
+                                definition.clone(),
+                            ))
+                            .await?;
+                        }
+                        break;
                     }
+                    _ => continue 'places,
                 }
             }
             // No shape would do, and they are the same in every namespace.
@@ -76,9 +154,45 @@ pub async fn search(
                 break;
             }
         }
+        Continue(())
     }
-    let untried = || why_nothing_was_tried(route, &kinds, options).tolerated(GracePeriod::None);
-    Ok(Found::Obstacle(attempts.obstacle()?.unwrap_or_else(untried)))
+
+    async fn try_stored(&mut self, served: &Served) -> Step {
+        let (reader, route) = (&self.prober.reader, self.route);
+        let places = or_end(candidates::places(reader, route, served, Operation::Create).await)?;
+        match stored::probes(reader, route, &places).await {
+            Ok(probes) => {
+                for probe in probes {
+                    self.send(probe).await?;
+                }
+            }
+            // To list them in this version, the API server has tried to convert one.
+            Err(error)
+                if route.hook().is_none() && error.observation().contains("conversion webhook") =>
+            {
+                let seen = format!("{route} fails for the objects that are stored");
+                self.attempts.errored(Finding::new(Cause::WebhookError, seen), true);
+            }
+            // Without them the error stays a doubt.
+            Err(_) => {}
+        }
+        Continue(())
+    }
+
+    async fn send(&mut self, probe: Probe) -> Step<Next> {
+        let (prober, probe) = (self.prober, Rc::new(probe));
+        let answer = or_end(prober.dry_run(&prober.reader.api.any_server, &probe.write).await)?;
+        let reach = self.route.reach(&probe, answer, &self.hooks);
+        if let (Reach::Passed { .. }, Some(passed)) = (&reach, &mut self.passed) {
+            passed.push(probe);
+            return Continue(Next::Fuller);
+        }
+        match self.attempts.record(&probe, &reach, &self.hooks) {
+            Next::Keep => Break(Ok(Found::Probe(probe, reach))),
+            Next::GiveUp(finding) => Break(Err(finding)),
+            next => Continue(next),
+        }
+    }
 }
 
 /// Reads what a search will start from, so that it need not once there is someone to probe.

@@ -6,12 +6,12 @@ use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use serde_json::{Value, json};
 
 use super::attempts::{Attempts, Next};
-use super::choice::{Place, Probe, places_to_create, places_to_update};
+use super::choice::{Place, Probe, places_of, places_to_create};
 use super::counters::judge;
 use super::reach::Reach;
 use super::route::Route;
 use super::verifier::{Sample, conclude};
-use crate::model::{Cause, Finding, GracePeriod};
+use crate::model::{Cause, Doubt, Finding, GracePeriod};
 use crate::rules::admission::{Configuration, Coverage, Hook, Operation, Request};
 use crate::rules::answer::{Answer, Refusal, Stage};
 use crate::rules::counters::Activity;
@@ -107,7 +107,7 @@ fn an_update_is_tried_on_an_object_that_the_webhook_selects() {
           {name: chosen, namespace: apps, labels: {a: b}}]",
     );
     let route = route("objectSelector: {matchLabels: {a: b}}");
-    let places = places_to_update(&route, &request(Operation::Update), &namespaces(), existing);
+    let places = places_of(&route, &request(Operation::Update), &namespaces(), existing);
     assert_eq!(Vec::from_iter(places.iter().map(|it| it.name.as_deref())), [Some("chosen")]);
     assert!(Probe::new(&places[0], &Value::Null, None).created.is_none());
 }
@@ -158,6 +158,10 @@ fn a_refusal_counts_by_where_in_admission_it_came() {
         (false, denied("validator"), Reach::Blocked),
         (true, failed("validator"), answered),
         (true, failed("mutator"), Reach::Blocked),
+        // The server does not say whose patch it was, but calls ours first.
+        (true, Stage::BadPatch, answered),
+        (false, Stage::BadPatch, Reach::Blocked),
+        (false, Stage::Unknown, Reach::Blocked),
     ] {
         let hooks =
             [hook("ours", mutating, ""), hook("validator", false, ""), hook("mutator", true, "")];
@@ -207,7 +211,7 @@ fn a_search_moves_on_to_whatever_could_cure_the_refusal() {
         (
             Reach::Short(refusal(Stage::Rbac, "")),
             Next::Place,
-            (Cause::ProbeForbidden, GracePeriod::Access),
+            (Cause::ProbeForbidden, GracePeriod::Short),
         ),
         (
             Reach::Blocked(refusal(blocked, "")),
@@ -215,28 +219,34 @@ fn a_search_moves_on_to_whatever_could_cure_the_refusal() {
             (Cause::ProbeBlocked, GracePeriod::Full),
         ),
     ] {
-        let (mut attempts, others) = (Attempts::new(&route, None), [hook("other", true, "")]);
+        let (mut attempts, others) = (Attempts::new(&route), [hook("other", true, "")]);
         assert_eq!(attempts.record(&probe(&route), &reach, &others), next);
         assert_eq!(attempts.is_worth_trying(&places(&route)[1]), obstacle.0 != Cause::ProbeBlocked);
         // A lesser obstacle does not hide it.
         attempts.record(&probe(&route), &Reach::Short(refusal(Stage::Malformed, "")), &others);
         let met = attempts.obstacle().unwrap().unwrap();
-        assert_eq!((met.finding.cause, met.grace), obstacle);
+        assert_eq!((met.finding.cause, met.grace()), obstacle);
     }
 }
 
 #[test]
-fn a_dead_backend_ends_a_search_at_once_and_one_that_errs_after_six_objects() {
-    let route = route("");
-    let broken =
-        |message| Reach::Broken(refusal(Stage::CallFailed { hook: "ours".into() }, message));
-    let mut attempts = Attempts::new(&route, None);
-    assert_eq!(attempts.record(&probe(&route), &broken("connection refused"), &[]), Next::Keep);
-
-    let gives_up =
-        |_: &u32| matches!(attempts.record(&probe(&route), &broken("EOF"), &[]), Next::GiveUp(_));
-    assert_eq!((1..10).find(gives_up), Some(6));
-    assert_eq!(attempts.obstacle().unwrap_err().cause, Cause::WebhookError);
+fn errors_are_a_doubt_until_a_stored_object_meets_one_and_that_is_never_quoted() {
+    let hooks = [hook("ours", false, "")];
+    let route = Route::Admission(Rc::clone(&hooks[0]));
+    let after = |stored: &[bool]| {
+        let mut attempts = Attempts::new(&route);
+        for &is_stored in stored {
+            let probe = Probe { is_stored, ..probe(&route) };
+            let error = r#"an error on the server ("hunter2") has prevented the request"#;
+            let answer = Answer::Refused(refusal(Stage::CallFailed { hook: "ours".into() }, error));
+            let reach = route.reach(&probe, answer, &hooks);
+            assert_eq!(attempts.record(&probe, &reach, &hooks), Next::Fuller);
+        }
+        attempts.obstacle()
+    };
+    assert_eq!(after(&[false; 9]).unwrap().unwrap().doubt, Doubt::MadeUpObject);
+    assert_eq!(after(&[false, true]).unwrap_err().cause, Cause::WebhookError);
+    assert!(!after(&[true]).unwrap_err().to_string().contains("hunter2"));
 }
 
 #[test]
@@ -250,20 +260,20 @@ fn counters_prove_a_call_and_expose_failing_open() {
         (Coverage::Unsure, Activity::NotCalled, Ok(Some(GracePeriod::None))),
     ] {
         let judged = judge(&hook, coverage, activity).map_err(|finding| finding.cause);
-        assert_eq!(judged.map(|unproven| unproven.map(|it| it.grace)), expected);
+        assert_eq!(judged.map(|unproven| unproven.map(|it| it.grace())), expected);
     }
 }
 
 #[test]
 fn one_sample_without_proof_outweighs_the_rest() {
-    let unproven =
-        Finding::new(Cause::ProbeForbidden, "no counters").tolerated(GracePeriod::Access);
+    let unproven = Finding::new(Cause::ProbeForbidden, "no counters").tolerated(Doubt::NoAccess);
     let (uncounted, not_called) =
         (Sample::Uncounted(unproven.clone()), Sample::NotCalled(unproven.clone()));
     for (samples, expected) in [
         (vec![Sample::Answered; 2], Ok(None)),
         (vec![Sample::Answered, not_called], Ok(Some(unproven.clone()))),
         (vec![uncounted.clone(); 2], Ok(Some(unproven.clone()))),
+        (vec![Sample::Counted, uncounted.clone()], Ok(Some(unproven.clone()))),
         // A webhook that marks one probe and not the next has failed open.
         (vec![Sample::Answered, uncounted], Err(Cause::FailsOpen)),
     ] {

@@ -1,20 +1,30 @@
 //! Proves that one route's backend answers through every API server.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
+use std::time::Duration;
 
-use super::attempts::errored;
+use tokio::time::Instant;
+
+use super::attempts::{errored, judge_errors};
 use super::choice::{Probe, ProbeOptions};
 use super::counters::{self, Counted};
 use super::history::Chosen;
 use super::prober::{Prober, Sampling, repeat};
 use super::reach::Reach;
 use super::route::Route;
-use super::search::{Found, search};
+use super::search::{Found, Search};
 use crate::kube::{Server, Servers};
 use crate::model::{Cause, Finding, Unproven};
 use crate::rules::admission::Hook;
+use crate::rules::counters::Activity;
 use crate::rules::endpoints::Endpoints;
 use crate::rules::fault;
+
+/// After this, an object may have been stored that a webhook would answer.
+const SPARES_LIFETIME: Duration = Duration::from_secs(30);
+/// A webhook that takes this long to fail open has timed out, which no other object would change.
+const TIMED_OUT: Duration = Duration::from_secs(1);
 
 pub struct WebhookVerifier<'a> {
     pub prober: &'a Prober,
@@ -27,8 +37,10 @@ pub struct WebhookVerifier<'a> {
 /// What one probe that did not fail shows of the backend.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Sample {
-    /// By its answer, its mark on the object, or the server's counters.
+    /// By its answer, or its mark on the object.
     Answered,
+    /// By the server's counters.
+    Counted,
     NotCalled(Unproven),
     /// It got past the webhook, and there is no telling how.
     Uncounted(Unproven),
@@ -37,7 +49,7 @@ pub(super) enum Sample {
 impl WebhookVerifier<'_> {
     /// Fails if the backend was called and did not answer. Gives what kept it from being proven.
     pub async fn verify(&self) -> Result<Option<Unproven>, Finding> {
-        let Self { prober, route, endpoints, options, .. } = *self;
+        let Self { prober, route, options, .. } = *self;
         let silence = self.diagnose("timed out");
         let silence =
             silence.reworded(|seen| format!("a dry run is still unanswered, as if {seen}"));
@@ -46,20 +58,90 @@ impl WebhookVerifier<'_> {
         if let Some(chosen) = self.remembered().await? {
             match self.probe_with(&chosen).await {
                 // The probe may be at fault: it was chosen while things were otherwise.
-                Err(finding) if calls_for_a_search(&finding, &chosen) => {}
-                outcome => return outcome,
+                Err(finding) if self.calls_for_a_search(&finding, &chosen) => {}
+                outcome => return self.follow_up(chosen, outcome).await,
             }
         }
-        prober.history.chosen.borrow_mut().retain(|(known, _)| known != route);
-        let (probe, reach) = match search(prober, route, endpoints, options).await? {
+        self.remember(None);
+        let (probe, reach) = match Search::new(prober, route, options).first().await? {
             Found::Probe(probe, reach) => (probe, reach),
             Found::Obstacle(obstacle) => return Ok(Some(obstacle)),
         };
-        let chosen = Chosen { probe, needs_counters: matches!(reach, Reach::Passed { .. }) };
-        prober.history.chosen.borrow_mut().push((route.clone(), chosen.clone()));
-        match reach {
-            Reach::Broken(refusal) => Err(self.diagnose(&refusal.message)),
-            _ => self.probe_with(&chosen).await,
+        let needs_counters = matches!(reach, Reach::Passed { .. });
+        let chosen = Chosen { probe, needs_counters, spares: None, has_passed: false };
+        self.remember(Some(chosen.clone()));
+        if let Reach::Broken(refusal) = reach {
+            return Err(self.diagnose(&refusal.message));
+        }
+        let outcome = self.probe_with(&chosen).await;
+        self.follow_up(chosen, outcome).await
+    }
+
+    /// A webhook may fail open for this probe alone. So the other probes are all tried once, and
+    /// after that one at each retry, which keeps retries as cheap as they were.
+    async fn follow_up(
+        &self,
+        mut chosen: Chosen,
+        mut outcome: Result<Option<Unproven>, Finding>,
+    ) -> Result<Option<Unproven>, Finding> {
+        let Self { prober, route, options, .. } = *self;
+        let has_failed_open = |outcome: &Result<_, Finding>| {
+            outcome.as_ref().is_err_and(|it| self.is_failing_open(it))
+        };
+        // The counters take in other people's calls too, so a probe that has passed gets a second chance.
+        let had_passed = std::mem::replace(&mut chosen.has_passed, outcome == Ok(None));
+        if has_failed_open(&outcome) && !had_passed && prober.history.latency.get() < TIMED_OUT {
+            if chosen
+                .spares
+                .as_ref()
+                .is_none_or(|(_, found_at)| found_at.elapsed() > SPARES_LIFETIME)
+            {
+                let spares = VecDeque::from(Search::new(prober, route, options).all().await?);
+                let count = spares.len();
+                prober.history.counters.take();
+                chosen.spares = Some((spares, Instant::now()));
+                chosen.take_next();
+                for _ in 1..count {
+                    chosen.take_next();
+                    outcome = self.probe_with(&chosen).await;
+                    if !has_failed_open(&outcome) {
+                        break;
+                    }
+                }
+                chosen.has_passed = outcome == Ok(None);
+            }
+            if has_failed_open(&outcome) {
+                chosen.take_next();
+            }
+        }
+        let has_stored =
+            chosen.spares.iter().flat_map(|(spares, _)| spares).any(|probe| probe.is_stored);
+        self.remember(Some(chosen));
+        match outcome {
+            Err(error) if error.cause == Cause::WebhookError && self.is_failing_open(&error) => {
+                judge_errors(error.with_cause(Cause::FailsOpen), has_stored).map(Some)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn is_failing_open(&self, finding: &Finding) -> bool {
+        matches!(finding.cause, Cause::FailsOpen | Cause::WebhookError)
+            && self.route.hook().is_some_and(|hook| hook.fails_open)
+    }
+
+    fn remember(&self, chosen: Option<Chosen>) {
+        let mut all = self.prober.history.chosen.borrow_mut();
+        all.retain(|(route, _)| route != self.route);
+        all.extend(chosen.map(|chosen| (self.route.clone(), chosen)));
+    }
+
+    fn calls_for_a_search(&self, finding: &Finding, chosen: &Chosen) -> bool {
+        match finding.cause {
+            Cause::NotStable => true,
+            Cause::WebhookError => !(chosen.needs_counters && self.is_failing_open(finding)),
+            Cause::FailsOpen => !chosen.needs_counters,
+            _ => false,
         }
     }
 
@@ -116,8 +198,16 @@ impl WebhookVerifier<'_> {
     ) -> Result<Sample, Finding> {
         match (reach, self.route.hook()) {
             (Reach::Passed { coverage, is_marked }, Some(hook)) => match counted {
-                Some(Ok(delta)) => counters::judge(hook, coverage, delta.activity_of(hook))
-                    .map(|unproven| unproven.map_or(Sample::Answered, Sample::NotCalled)),
+                Some(Ok(delta)) => match delta.activity_of(hook) {
+                    Activity::Rejected => Ok(Sample::Counted),
+                    Activity::Errored => {
+                        let seen =
+                            format!("{} fails open: it answers with a server error", self.route);
+                        Err(Finding::new(Cause::WebhookError, seen))
+                    }
+                    activity => counters::judge(hook, coverage, activity)
+                        .map(|unproven| unproven.map_or(Sample::Counted, Sample::NotCalled)),
+                },
                 _ if is_marked => Ok(Sample::Answered),
                 Some(Err(refused)) => Ok(uncounted(hook, refused)),
                 None => Err(uneven(self.route)),
@@ -145,18 +235,10 @@ impl WebhookVerifier<'_> {
 /// What the samples from every server come to.
 pub(super) fn conclude(route: &Route, samples: Vec<Sample>) -> Result<Option<Unproven>, Finding> {
     let has_answered = samples.contains(&Sample::Answered);
-    match samples.into_iter().find(|sample| *sample != Sample::Answered) {
+    match samples.into_iter().find(|sample| !matches!(sample, Sample::Answered | Sample::Counted)) {
         Some(Sample::Uncounted(_)) if has_answered => Err(uneven(route)),
         Some(Sample::Uncounted(unproven) | Sample::NotCalled(unproven)) => Ok(Some(unproven)),
         _ => Ok(None),
-    }
-}
-
-fn calls_for_a_search(finding: &Finding, chosen: &Chosen) -> bool {
-    match finding.cause {
-        Cause::NotStable | Cause::WebhookError => true,
-        Cause::FailsOpen => !chosen.needs_counters,
-        _ => false,
     }
 }
 

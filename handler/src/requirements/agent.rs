@@ -3,7 +3,7 @@
 use futures::future::try_join_all;
 
 use super::context::{Context, Requirement};
-use crate::model::{Cause, Evaluation, Finding, GracePeriod, Proof};
+use crate::model::{Cause, Doubt, Evaluation, Finding, Proof};
 use crate::probe::diagnosis;
 use crate::rules::eks::Association;
 use crate::rules::stuck::Stuck;
@@ -32,15 +32,15 @@ impl Requirement for AgentRuns {
             }
             agents => Vec::from_iter(agents?.into_iter().flatten()),
         };
-        if agents.iter().any(|agent| agent.has_ready_pod) {
+        if agents.iter().any(|agent| agent.has_ready_pod()) {
             return Ok(Proof::default());
         }
-        if let Some(agent) = agents.iter().find(|it| it.wants_pods || it.rolled_out().is_err()) {
+        if let Some(agent) = agents.iter().find(|it| it.wants_pods() || it.rolled_out().is_err()) {
             let symptom = Finding::new(Cause::NoAgent, "no Pod Identity agent is ready");
             let stuck = diagnosis::explain(reader, &Stuck::from(&**agent), symptom).await;
             let stuck = stuck.with_cause(Cause::NoAgent);
             return if self.is_auto_mode {
-                Ok(stuck.tolerated(GracePeriod::Full).into())
+                Ok(stuck.tolerated(Doubt::StillToCome).into())
             } else {
                 Err(stuck)
             };

@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use serde::de::IgnoredAny;
 
-use super::context::{Context, Requirement};
+use super::context::{Context, Requirement, Unkeyed};
 use super::rollout::EndpointsSettled;
 use crate::kube::{Form, Path, Server};
-use crate::model::{Cause, Evaluation, GracePeriod, Proof};
-use crate::probe::backend::{self, BackendHealth};
+use crate::model::{Cause, Doubt, Evaluation, Proof};
+use crate::probe::backend::BackendHealth;
 use crate::probe::{Sampling, repeat};
 use crate::rules::aggregation::ApiService;
 use crate::rules::endpoints::Endpoints;
@@ -32,16 +32,25 @@ impl Requirement for ApiServiceReady {
         );
         let (endpoints, target) = health?.map(|it| (it.endpoints, it.target)).unzip();
         self.0.available()?;
-        context.require(ApiServiceAnswers { registered: Self(Rc::clone(&self.0)), endpoints });
-        target.into_iter().for_each(|target| context.require(EndpointsSettled(target)));
+        context.require(ApiServiceAnswers {
+            registered: Self(Rc::clone(&self.0)),
+            endpoints: Unkeyed(endpoints),
+        });
+        target
+            .into_iter()
+            .for_each(|target| context.require(EndpointsSettled { target, is_probed: true }));
         Ok(Proof::default())
+    }
+
+    fn subject(&self) -> Option<String> {
+        Some(format!("APIService {}", self.0.metadata.name))
     }
 }
 
 #[derive(Hash)]
 struct ApiServiceAnswers {
     registered: ApiServiceReady,
-    endpoints: Option<Endpoints>,
+    endpoints: Unkeyed<Option<Endpoints>>,
 }
 
 impl Requirement for ApiServiceAnswers {
@@ -64,17 +73,23 @@ impl Requirement for ApiServiceAnswers {
             })
             .await
         };
-        let endpoints = self.endpoints.as_ref().map_or(1, |endpoints| endpoints.ready.len());
+        let endpoints = self.endpoints.0.as_ref().map_or(1, |endpoints| endpoints.ready.len());
         match prober.on_every_server(Sampling::of(endpoints), through).await {
             Ok(_) => {
                 let name = &registered.metadata.name;
                 Ok(Proof::of(format!("APIService {name} answered through every API server")))
             }
             Err(finding) if finding.cause == Cause::ReadForbidden => {
-                backend::settled(context.reader(), registered.service.as_ref()).await?;
-                Ok(finding.with_cause(Cause::ProbeForbidden).tolerated(GracePeriod::Access).into())
+                if let Some(target) = registered.service.clone() {
+                    context.require(EndpointsSettled { target, is_probed: false });
+                }
+                Ok(finding.with_cause(Cause::ProbeForbidden).tolerated(Doubt::NoAccess).into())
             }
             Err(finding) => Err(finding),
         }
+    }
+
+    fn endpoints(&self) -> &[Endpoints] {
+        self.endpoints.0.as_slice()
     }
 }

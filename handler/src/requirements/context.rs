@@ -2,24 +2,43 @@
 
 use std::any::type_name;
 use std::cell::{Cell, RefCell};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use futures::future::LocalBoxFuture;
 
 use crate::aws::Eks;
 use crate::kube::Reader;
-use crate::model::{Evaluation, GracePeriod};
+use crate::model::{Doubt, Evaluation, digest};
 use crate::probe::Prober;
 use crate::rules::eks::Description;
+use crate::rules::endpoints::Endpoints;
 
-/// One small fact. Its hash is its key, and must take in its whole subject: when that changes, it
+/// One small fact. Its hash is its key, and takes in its subject and no more: when that changes, it
 /// is another fact, with a new hold and a new grace period.
 ///
 /// One that only reads is evaluated again whenever what it read changes. One that sends a probe is
-/// retried until it passes, and then stands until the gate is about to open.
+/// retried until it passes, and then sampled during the hold before the opening.
 pub trait Requirement: Hash + 'static {
     async fn evaluate(&self, context: &Context) -> Evaluation;
+
+    /// What its probes may land on. When they change it is probed again, and its hold goes on.
+    fn endpoints(&self) -> &[Endpoints] {
+        &[]
+    }
+
+    /// Names its subject, for a gate that runs out of time because that keeps changing.
+    fn subject(&self) -> Option<String> {
+        None
+    }
+}
+
+/// A field that is no part of a requirement's key.
+#[derive(Clone)]
+pub struct Unkeyed<T>(pub T);
+
+impl<T> Hash for Unkeyed<T> {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 /// AWS's quotas are far smaller than an API server's, and the whole account shares them.
@@ -32,38 +51,49 @@ pub type Key = u64;
 pub struct Required {
     pub key: Key,
     requirement: Rc<dyn AnyRequirement>,
-    /// The next step would succeed without it, so it holds the gate for the grace period at most.
-    is_optional: bool,
+    /// Stands for the ready endpoints that it probes.
+    pub endpoints: u64,
+    /// The next step would succeed without it, so whatever it finds is this doubt.
+    doubt: Option<Doubt>,
 }
 
 trait AnyRequirement {
     fn evaluate<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, Evaluation>;
+    fn subject(&self) -> Option<String>;
 }
 
 impl<R: Requirement> AnyRequirement for R {
     fn evaluate<'a>(&'a self, context: &'a Context) -> LocalBoxFuture<'a, Evaluation> {
         Box::pin(Requirement::evaluate(self, context))
     }
+
+    fn subject(&self) -> Option<String> {
+        Requirement::subject(self)
+    }
 }
 
 impl Required {
     pub fn new(requirement: impl Requirement) -> Self {
-        Self::keyed(requirement, false)
+        Self::keyed(requirement, None)
     }
 
-    fn keyed<R: Requirement>(requirement: R, is_optional: bool) -> Self {
-        let mut hasher = DefaultHasher::new();
-        (type_name::<R>(), &requirement, is_optional).hash(&mut hasher);
-        Self { key: hasher.finish(), requirement: Rc::new(requirement), is_optional }
+    fn keyed<R: Requirement>(requirement: R, doubt: Option<Doubt>) -> Self {
+        let key = digest((type_name::<R>(), &requirement, doubt));
+        let endpoints = digest(Vec::from_iter(requirement.endpoints().iter().map(|it| &it.ready)));
+        Self { key, endpoints, requirement: Rc::new(requirement), doubt }
+    }
+
+    pub fn subject(&self) -> Option<String> {
+        self.requirement.subject()
     }
 
     pub async fn evaluate(&self, context: &Context) -> Evaluation {
-        context.is_optional.set(self.is_optional);
-        match self.requirement.evaluate(context).await {
-            Err(finding) if self.is_optional && !finding.cause.is_blindness() => {
-                Ok(finding.tolerated(GracePeriod::Full).into())
+        context.doubt.set(self.doubt);
+        match (self.requirement.evaluate(context).await, self.doubt) {
+            (Err(finding), Some(doubt)) if !finding.cause.is_blindness() => {
+                Ok(finding.tolerated(doubt).into())
             }
-            evaluation => evaluation,
+            (evaluation, _) => evaluation,
         }
     }
 }
@@ -73,12 +103,12 @@ pub struct Context {
     pub(super) prober: Prober,
     pub(super) eks: Option<(Rc<Eks>, Rc<Description>)>,
     required: RefCell<Vec<Required>>,
-    is_optional: Cell<bool>,
+    doubt: Cell<Option<Doubt>>,
 }
 
 impl Context {
     pub fn new(prober: Prober, eks: Option<(Rc<Eks>, Rc<Description>)>) -> Self {
-        Self { prober, eks, required: RefCell::default(), is_optional: Cell::default() }
+        Self { prober, eks, required: RefCell::default(), doubt: Cell::default() }
     }
 
     pub fn reader(&self) -> &Reader {
@@ -87,15 +117,14 @@ impl Context {
 
     /// Where several are not ready, a report names the one that was required first.
     pub fn require(&self, requirement: impl Requirement) {
-        self.required.borrow_mut().push(Required::keyed(requirement, self.is_optional.get()));
+        self.required.borrow_mut().push(Required::keyed(requirement, self.doubt.get()));
     }
 
-    /// If `is_optional`, what `require` requires holds the gate for the grace period at most, and
-    /// so do all its parts.
-    pub fn optional_if(&self, is_optional: bool, require: impl FnOnce()) {
-        let inherited = self.is_optional.replace(is_optional || self.is_optional.get());
+    /// With a `doubt`, nothing that `require` requires is ever broken, and nor are its parts.
+    pub fn doubting(&self, doubt: Option<Doubt>, require: impl FnOnce()) {
+        let inherited = self.doubt.replace(self.doubt.get().or(doubt));
         require();
-        self.is_optional.set(inherited);
+        self.doubt.set(inherited);
     }
 
     pub(super) fn count_aws_call(&self) {

@@ -1,76 +1,160 @@
-//! A workload has rolled out, and nobody behind a Service is about to leave.
+//! A workload has rolled out, and the Pods that its rollout replaced have left its Service.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::context::{Context, Requirement};
-use crate::model::{Evaluation, GracePeriod, Proof, Unproven};
+use super::context::{Context, Requirement, Unkeyed};
+use crate::kube::Reader;
+use crate::model::{Cause, Doubt, Evaluation, Finding, Proof, count};
 use crate::probe::backend::BackendHealth;
 use crate::probe::diagnosis;
 use crate::rules::admission::ServicePort;
-use crate::rules::labels::Revision;
-use crate::rules::rollout::Workload;
+use crate::rules::rollout::{Completion, Workload};
+use crate::rules::stuck::Stuck;
 
-/// When a rollout that never ends passes as `observed`.
+/// What it means while a rollout has not ended.
 #[derive(Clone, Copy, PartialEq, Hash)]
 pub enum Unfinished {
+    Broken,
     /// Its Pods are known to answer.
     Tolerated,
     /// Only if it has a ready Pod, and the check has proven something else.
     ToleratedBesideProof,
+    /// Nothing, unless it may register a webhook when it starts.
+    IgnoredUnlessItRegisters {
+        brings_crds: bool,
+    },
 }
 
+/// Once a template has rolled out, Pods may come and go as long as one is ready.
 #[derive(Hash)]
 pub struct Rollout {
     namespace: String,
-    revision: Revision,
+    uid: String,
+    template: u64,
+    name: Unkeyed<String>,
     unfinished: Unfinished,
 }
 
 impl Rollout {
     pub fn of(workload: &Workload, unfinished: Unfinished) -> Self {
-        Self {
-            namespace: workload.namespace.clone(),
-            revision: workload.revision.clone(),
-            unfinished,
-        }
+        let Workload { namespace, uid, template, .. } = workload.clone();
+        Self { namespace, uid, template, name: Unkeyed(workload.to_string()), unfinished }
     }
 }
 
 impl Requirement for Rollout {
     async fn evaluate(&self, context: &Context) -> Evaluation {
-        let workloads = context.reader().workloads(&self.namespace).await?;
-        let is_it = |workload: &&Rc<Workload>| workload.revision.uid == self.revision.uid;
+        let reader = context.reader();
+        let workloads = reader.workloads(&self.namespace).await?;
         // Whoever required it has seen the same list, and no longer does.
-        let Some(workload) = workloads.iter().find(is_it) else { return Ok(Proof::default()) };
-        let needs_other_proof = self.unfinished == Unfinished::ToleratedBesideProof;
-        match diagnosis::rolled_out(context.reader(), workload).await {
-            Ok(()) => Ok(Proof::default()),
-            Err(finding) if needs_other_proof && !workload.has_ready_pod => Err(finding),
-            Err(finding) => {
-                Ok(Unproven { needs_other_proof, ..finding.tolerated(GracePeriod::Full) }.into())
-            }
+        let Some(workload) = workloads.iter().find(|it| it.uid == self.uid) else {
+            return Ok(Proof::default());
+        };
+        let has_rolled_out =
+            context.prober.history.own::<Completion>().borrow_mut().lasts(workload, 1);
+        let Some(symptom) = workload.rolled_out().err().filter(|_| !has_rolled_out) else {
+            return Ok(Proof::default());
+        };
+        if self.unfinished == (Unfinished::IgnoredUnlessItRegisters { brings_crds: false })
+            && !may_write_webhooks(reader, workload).await?
+        {
+            return Ok(Proof::default());
         }
+
+        let stuck = Stuck::from(&**workload);
+        if let Some(lost) = diagnosis::lost_nodes(reader, &stuck, &symptom).await {
+            return Ok(lost.into());
+        }
+        let finding = diagnosis::explain(reader, &stuck, symptom).await;
+        let unproven = match self.unfinished {
+            Unfinished::Tolerated => finding.tolerated(Doubt::Unsettled),
+            Unfinished::ToleratedBesideProof if workload.has_ready_pod() => {
+                finding.tolerated(Doubt::PartlyRolledOut)
+            }
+            Unfinished::IgnoredUnlessItRegisters { .. } => finding
+                .reworded(|seen| format!("{seen}; it may register a webhook when it starts"))
+                .tolerated(Doubt::StillToCome),
+            _ => return Err(finding),
+        };
+        Ok(unproven.into())
+    }
+
+    fn subject(&self) -> Option<String> {
+        Some(format!("the Pod template of {}", self.name.0))
     }
 }
 
-/// The workloads behind a Service have rolled out, and none of its endpoints is terminating.
+/// Not, as far as the gate knows, if it may not read roles.
+async fn may_write_webhooks(reader: &Reader, workload: &Workload) -> Result<bool, Finding> {
+    let search = async {
+        for binding in reader.cluster_role_bindings().await? {
+            if binding.binds(&workload.namespace, &workload.account)
+                && reader
+                    .cluster_role(&binding.role)
+                    .await?
+                    .is_some_and(|role| role.writes_webhooks)
+            {
+                return Ok(true);
+            }
+        }
+        Ok::<_, Finding>(false)
+    };
+    match reader.explaining(search).await {
+        Err(refusal) if refusal.cause == Cause::ReadForbidden => Ok(false),
+        found => found,
+    }
+}
+
+/// The workloads behind a Service have rolled out, and the endpoints that were terminating then
+/// are gone. One that leaves later is no part of a rollout.
 #[derive(Hash)]
-pub struct EndpointsSettled(pub ServicePort);
+pub struct EndpointsSettled {
+    pub target: ServicePort,
+    /// With no probe to go by, whoever answers now must not be about to leave.
+    pub is_probed: bool,
+}
+
+/// The templates that had rolled out, and the endpoints that were terminating then.
+type Replaced = Option<(Vec<u64>, BTreeSet<String>)>;
 
 impl Requirement for EndpointsSettled {
     async fn evaluate(&self, context: &Context) -> Evaluation {
-        let health = match BackendHealth::read(context.reader(), Some(&self.0)).await {
+        let health = match BackendHealth::read(context.reader(), Some(&self.target)).await {
             Ok(Some(health)) => health,
             Err(finding) if finding.cause.is_blindness() => return Err(finding),
             // Whoever required it has seen the same, and decides what that means.
             _ => return Ok(Proof::default()),
         };
         let workloads = health.workloads(context.reader()).await?;
-        for workload in &workloads {
-            context.require(Rollout::of(workload, Unfinished::Tolerated));
+        let unfinished = if self.is_probed { Unfinished::Tolerated } else { Unfinished::Broken };
+        workloads.iter().for_each(|workload| context.require(Rollout::of(workload, unfinished)));
+
+        let replaced = context.prober.history.own::<Replaced>();
+        let leaving =
+            still_leaving(&mut replaced.borrow_mut(), &workloads, &health.endpoints.terminating);
+        let seen = format!("{} has {} terminating", self.target, count(leaving, "endpoint"));
+        let finding = Finding::new(Cause::EndpointTerminating, seen);
+        match (leaving, self.is_probed) {
+            (0, _) => Ok(Proof::default()),
+            (_, true) => Ok(finding.tolerated(Doubt::Unsettled).into()),
+            (_, false) => Err(finding),
         }
-        let have_rolled_out = workloads.iter().all(|workload| workload.rolled_out().is_ok());
-        let terminating = health.terminating().filter(|_| have_rolled_out);
-        Ok(terminating.map(|it| it.tolerated(GracePeriod::Full).into()).unwrap_or_default())
     }
+}
+
+fn still_leaving(
+    replaced: &mut Replaced,
+    workloads: &[Rc<Workload>],
+    terminating: &BTreeSet<String>,
+) -> usize {
+    let templates: Vec<u64> = workloads.iter().map(|workload| workload.template).collect();
+    replaced.take_if(|(known, _)| *known != templates);
+    if replaced.is_none() && workloads.iter().all(|workload| workload.rolled_out().is_ok()) {
+        *replaced = Some((templates, terminating.clone()));
+    }
+    replaced.as_mut().map_or(0, |(_, leaving)| {
+        leaving.retain(|address| terminating.contains(address));
+        leaving.len()
+    })
 }

@@ -1,4 +1,4 @@
-//! A CRD's kind is served by every API server, and its objects can be read.
+//! A kind is served by every API server, and its objects can be read.
 
 use std::rc::Rc;
 
@@ -8,18 +8,34 @@ use super::context::{Context, Requirement};
 use crate::kube::{Form, Path};
 use crate::model::{Cause, Evaluation, Finding, Proof};
 use crate::rules::crd::Definition;
-use crate::rules::kinds::api_version;
+use crate::rules::kinds::{GroupResource, api_version};
 
 #[derive(Hash)]
 pub struct Served {
-    pub definition: Rc<Definition>,
+    pub resource: GroupResource,
     pub version: String,
+    /// An aggregated API's kind has none.
+    pub definition: Option<Rc<Definition>>,
+}
+
+impl Served {
+    pub fn by(definition: &Rc<Definition>, version: &str) -> Self {
+        Self {
+            resource: definition.resource(),
+            version: version.to_owned(),
+            definition: Some(Rc::clone(definition)),
+        }
+    }
 }
 
 impl Requirement for Served {
+    fn subject(&self) -> Option<String> {
+        Some(format!("the definition of {}", self.resource))
+    }
+
     async fn evaluate(&self, context: &Context) -> Evaluation {
-        self.definition.established()?;
-        let resource = self.definition.resource();
+        self.definition.iter().try_for_each(|definition| definition.established())?;
+        let resource = &self.resource;
         let api_version = api_version(&resource.group, &self.version);
         if context.reader().served_everywhere(&api_version).await?.contains(&resource.plural) {
             return Ok(Proof::default());

@@ -2,7 +2,7 @@
 
 use super::context::{Context, Requirement};
 use crate::input::names::RoleArn;
-use crate::model::{Cause, Evaluation, Finding, Proof};
+use crate::model::{Cause, Doubt, Evaluation, Finding, Proof};
 use crate::rules::trust::{self, Trust, WebIdentity};
 
 #[derive(Hash)]
@@ -29,10 +29,9 @@ impl Requirement for Trusted {
             Err(finding) if finding.cause.is_blindness() => finding.observation().to_owned(),
             Err(finding) => return Err(finding),
         };
-        Ok(Proof::remarking(format!(
-            "the role's trust was not read: {}",
-            why.trim_end_matches('.')
-        )))
+        let unread =
+            Finding::new(Cause::AwsUnavailable, format!("the role's trust was not read: {why}"));
+        Ok(unread.tolerated(Doubt::TrustUnread).into())
     }
 }
 

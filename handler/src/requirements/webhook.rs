@@ -3,10 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use super::context::{Context, Requirement};
+use super::context::{Context, Requirement, Unkeyed};
 use super::rollout::EndpointsSettled;
-use crate::model::{Cause, Evaluation, Proof, Unproven, count};
-use crate::probe::backend::{self, BackendHealth};
+use crate::model::{Cause, Doubt, Evaluation, Proof, Unproven, count};
+use crate::probe::backend::BackendHealth;
 use crate::probe::{self, ProbeOptions, Prober, Route, Sampling, WebhookVerifier, proxy};
 use crate::rules::admission::Backend;
 use crate::rules::endpoints::Endpoints;
@@ -25,7 +25,7 @@ pub fn require_webhooks(context: &Context, routes: Vec<Route>, options: &ProbeOp
         let is_optional = options.unnamed
             && routes.iter().all(|route| route.hook().is_some_and(|hook| hook.can_be_skipped()));
         let webhook = WebhookReady { backend, routes, options: options.clone() };
-        context.optional_if(is_optional, || context.require(webhook));
+        context.doubting(is_optional.then_some(Doubt::Bystander), || context.require(webhook));
     }
 }
 
@@ -45,10 +45,12 @@ impl Requirement for WebhookReady {
                 let (endpoints, target) = health.map(|it| (it.endpoints, it.target)).unzip();
                 context.require(WebhookAnswers {
                     webhook: self.clone(),
-                    endpoints,
+                    endpoints: Unkeyed(endpoints),
                     is_other_path: false,
                 });
-                target.into_iter().for_each(|target| context.require(EndpointsSettled(target)));
+                target.into_iter().for_each(|target| {
+                    context.require(EndpointsSettled { target, is_probed: true })
+                });
                 Ok(Proof::default())
             }
             Err(finding) => {
@@ -57,13 +59,17 @@ impl Requirement for WebhookReady {
             }
         }
     }
+
+    fn subject(&self) -> Option<String> {
+        self.routes.first().map(|route| format!("the configuration of {route}"))
+    }
 }
 
-/// A dry run gets an answer from these very endpoints.
+/// A dry run gets an answer from the backend's endpoints.
 #[derive(Hash)]
 struct WebhookAnswers {
     webhook: WebhookReady,
-    endpoints: Option<Endpoints>,
+    endpoints: Unkeyed<Option<Endpoints>>,
     /// The backend is proven already, so if this path cannot be probed, that takes nothing away.
     is_other_path: bool,
 }
@@ -71,7 +77,7 @@ struct WebhookAnswers {
 impl Requirement for WebhookAnswers {
     async fn evaluate(&self, context: &Context) -> Evaluation {
         let (WebhookReady { routes, options, .. }, prober) = (&self.webhook, &context.prober);
-        let endpoints = self.endpoints.as_ref();
+        let endpoints = self.endpoints.0.as_ref();
         let sampling = match self.is_other_path {
             true => Sampling::Spot,
             false => Sampling::of(endpoints.map_or(1, |endpoints| endpoints.ready.len())),
@@ -95,6 +101,10 @@ impl Requirement for WebhookAnswers {
             true => Ok(Proof { unproven: obstacles, ..Proof::default() }),
             false => self.without_proof(obstacles, context).await,
         }
+    }
+
+    fn endpoints(&self) -> &[Endpoints] {
+        self.endpoints.0.as_slice()
     }
 }
 
@@ -129,15 +139,18 @@ impl WebhookAnswers {
     async fn without_proof(&self, obstacles: Vec<Unproven>, context: &Context) -> Evaluation {
         let WebhookReady { backend, routes, options, .. } = &self.webhook;
         let nothing_served = obstacles.iter().all(|it| it.finding.cause == Cause::KindNotServed);
-        let obstacle = obstacles.into_iter().rev().max_by_key(|obstacle| obstacle.grace);
+        let obstacle = obstacles.into_iter().rev().max_by_key(Unproven::grace);
         let (Some(route), Some(obstacle)) = (routes.first(), obstacle) else {
             return Ok(Proof::default());
         };
         let callee = route.to_string();
         fault::check_ca(&callee, backend)?;
-        backend::settled(context.reader(), backend.service()).await?;
-        if obstacle.finding.cause != Cause::WebhookError {
-            proxy::is_listening(&context.prober, &callee, backend, self.endpoints.as_ref()).await?;
+        if let Some(target) = backend.service() {
+            context.require(EndpointsSettled { target: target.clone(), is_probed: false });
+        }
+        if !matches!(obstacle.finding.cause, Cause::WebhookError | Cause::FailsOpen) {
+            proxy::is_listening(&context.prober, &callee, backend, self.endpoints.0.as_ref())
+                .await?;
         }
         if nothing_served && !options.may_cover_nothing {
             Err(obstacle.finding)

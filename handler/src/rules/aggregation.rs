@@ -11,7 +11,7 @@ use crate::model::{Cause, Finding};
 pub struct ApiService {
     pub metadata: Metadata,
     pub group: String,
-    version: String,
+    pub version: String,
     /// `None` if the API server answers for itself.
     pub service: Option<ServicePort>,
     /// Why it is not `Available`.

@@ -5,8 +5,22 @@
 
 use serde_json::Value;
 
+use super::fault::Call;
+
+/// An API server that has just started refuses writes with a 403.
+pub const STARTING: &str = "not yet ready to handle request";
 const INVALID_VALUE: &str = "Invalid value: ";
 const LONG_VALUE: usize = 80;
+const INTERNAL: &str = "Internal error occurred: ";
+/// How the server says that a webhook's patch does not apply, or gives an object that does not decode.
+const BAD_PATCH: [&str; 6] = [
+    " operation does not apply",
+    "error in add for path",
+    "error in remove for path",
+    "error in replace for path",
+    "testing value ",
+    "json: cannot unmarshal",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
@@ -39,11 +53,17 @@ pub enum Stage {
         /// Its code is a server error, so the webhook may have failed rather than judged.
         is_error: bool,
     },
+    /// A mutating webhook answered with a patch that does not fit the object. The server names none.
+    BadPatch,
     Schema,
     /// Pod Security, a LimitRange, an admission policy and the like.
     Policy,
     Quota,
+    /// A quota is so new that its use has not been counted.
+    QuotaPending,
     Conversion,
+    /// It is about the request, in words that the gate does not know.
+    Unknown,
 }
 
 impl Answer {
@@ -58,7 +78,7 @@ impl Answer {
             let stage = Stage::Denied { hook, is_error: code >= 500 };
             return refused(stage, words.trim_start_matches([':', ' ']));
         }
-        let internal = message.trim_start_matches("Internal error occurred: ");
+        let internal = message.trim_start_matches(INTERNAL);
         if let Some((hook, rest)) = named_after("failed calling webhook \"", internal) {
             let error =
                 rest.trim_start_matches(": ").trim_start_matches("failed to call webhook: ");
@@ -73,15 +93,23 @@ impl Answer {
             403 if says(" is forbidden: User \"") && says("\" cannot ") => Stage::Rbac,
             403 if says("error looking up service account") => Stage::NoAccount,
             403 if says("because it is being terminated") => Stage::NoNamespace,
-            403 if says("status unknown for quota") => return None,
+            403 if says("status unknown for quota") => Stage::QuotaPending,
             403 if says("failed quota: ") || says("exceeded quota: ") => Stage::Quota,
-            403 if says("not yet ready to handle request") => return None,
+            403 if says(STARTING) => return None,
             403 => Stage::Policy,
             404 if message.starts_with("namespaces \"") => Stage::NoNamespace,
             404 | 405 => Stage::NotServed,
             400 | 413 | 415 => Stage::Malformed,
             500 if says("failed to create typed patch object") => Stage::Malformed,
-            _ => return None,
+            500 if message.starts_with(INTERNAL) && BAD_PATCH.into_iter().any(says) => {
+                Stage::BadPatch
+            }
+            _ if says("etcd") => return None,
+            500 if message.starts_with(INTERNAL) => {
+                return refused(Stage::Unknown, &without_quotes(message));
+            }
+            401 | 408 | 409 | 429 | 500.. => return None,
+            _ => return refused(Stage::Unknown, &without_quotes(message)),
         };
         refused(stage, message)
     }
@@ -93,6 +121,25 @@ impl Answer {
             _ => None,
         }
     }
+}
+
+impl Refusal {
+    /// Whoever refused may be sound, and only unable to deal with this very object.
+    pub fn may_be_about_the_object(&self) -> bool {
+        match self.stage {
+            Stage::CallFailed { .. } | Stage::Conversion => Call::of(&self.message) != Call::Dead,
+            Stage::Denied { is_error, .. } => is_error,
+            Stage::BadPatch | Stage::Unknown => true,
+            _ => false,
+        }
+    }
+}
+
+/// The text of an error that the gate does not know may quote the object.
+pub fn without_quotes(message: &str) -> String {
+    message
+        .split_once(['"', '\'', '{', '['])
+        .map_or(message.to_owned(), |(start, _)| format!("{start}…"))
 }
 
 /// A refusal of a field quotes it whole, which can be a Pod template, before it says what is wrong.
@@ -178,6 +225,17 @@ mod tests {
                 r#"pods "p" is forbidden: violates PodSecurity "restricted:latest": runAsNonRoot != true"#,
                 Stage::Policy,
             ),
+            (
+                500,
+                r#"Internal error occurred: add operation does not apply: doc is missing path: "/metadata/annotations/a": missing value"#,
+                Stage::BadPatch,
+            ),
+            (
+                403,
+                r#"pods "p" is forbidden: status unknown for quota: q, resources: pods"#,
+                Stage::QuotaPending,
+            ),
+            (500, "Internal error occurred: something new", Stage::Unknown),
             (404, r#"namespaces "n" not found"#, Stage::NoNamespace),
             (404, "the server could not find the requested resource", Stage::NotServed),
             (422, r#"Widget.x.io "w" is invalid: spec.size: Required value"#, Stage::Schema),

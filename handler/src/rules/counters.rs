@@ -4,24 +4,38 @@ use std::collections::BTreeMap;
 
 use super::admission::Hook;
 
-const ANSWERED: &str = "apiserver_admission_webhook_request_total{";
+const CALLED: &str = "apiserver_admission_webhook_request_total{";
 const FAILED_OPEN: &str = "apiserver_admission_webhook_fail_open_count{";
+const BUILD: &str = "kubernetes_build_info{";
+/// From this minor version a call that got no response counts as a 503. Before, it is a 400.
+const TELLS_400_APART: u32 = 34;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct Calls {
     answered: f64,
+    bad_requests: f64,
+    unprocessable: f64,
+    server_errors: f64,
     failed_open: f64,
 }
 
-/// One reading of `/metrics`, by webhook name and whether it is mutating.
+/// One reading of `/metrics`.
 #[derive(Clone, Debug, Default)]
-pub struct Counters(BTreeMap<(String, bool), Calls>);
+pub struct Counters {
+    /// By webhook name and whether it is mutating.
+    calls: BTreeMap<(String, bool), Calls>,
+    minor_version: u32,
+}
 
-/// From the best to the worst.
+/// From the best to the worst. The last three have all failed open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Activity {
     Answered,
     NotCalled,
+    /// With HTTP 400 or 422.
+    Rejected,
+    /// With an HTTP 5xx.
+    Errored,
     FailedOpen,
 }
 
@@ -33,28 +47,48 @@ impl<'a> Extend<&'a str> for Counters {
 
 impl Counters {
     fn read_line(&mut self, line: &str) {
-        let answered = line.strip_prefix(ANSWERED).filter(|rest| rest.contains("code=\"200\""));
-        let Some((labels, value)) =
-            answered.or(line.strip_prefix(FAILED_OPEN)).and_then(|rest| rest.rsplit_once("} "))
+        let metric = [CALLED, FAILED_OPEN, BUILD].into_iter().find(|it| line.starts_with(it));
+        let Some((metric, (labels, value))) =
+            metric.and_then(|it| Some((it, line[it.len()..].rsplit_once("} ")?)))
         else {
             return;
         };
-        let name = labels.split(',').find_map(|label| label.strip_prefix("name="));
-        let (Some(name), Ok(value)) = (name, value.trim().parse::<f64>()) else { return };
-        let key = (name.trim_matches('"').to_owned(), labels.contains("type=\"admit\""));
-        let calls = self.0.entry(key).or_default();
-        *(if answered.is_some() { &mut calls.answered } else { &mut calls.failed_open }) += value;
+        let label = |wanted: &str| {
+            let mut all = labels.split(',').filter_map(|label| label.split_once('='));
+            all.find(|(key, _)| *key == wanted).map_or("", |(_, value)| value.trim_matches('"'))
+        };
+        if metric == BUILD {
+            // EKS writes a plus after it.
+            self.minor_version = label("minor").trim_end_matches('+').parse().unwrap_or_default();
+            return;
+        }
+        let calls =
+            self.calls.entry((label("name").to_owned(), label("type") == "admit")).or_default();
+        let counter = match label("code") {
+            _ if metric == FAILED_OPEN => &mut calls.failed_open,
+            "200" => &mut calls.answered,
+            "400" => &mut calls.bad_requests,
+            "422" => &mut calls.unprocessable,
+            code if code.starts_with('5') && code != "503" => &mut calls.server_errors,
+            _ => return,
+        };
+        *counter += value.trim().parse::<f64>().unwrap_or_default();
     }
 
     pub fn activity_since(&self, before: &Self, hook: &Hook) -> Activity {
         let key = (hook.name.clone(), hook.mutating);
-        let [now, then] = [self, before].map(|c| c.0.get(&key).copied().unwrap_or_default());
-        if now.failed_open > then.failed_open {
-            Activity::FailedOpen
-        } else if now.answered > then.answered {
-            Activity::Answered
-        } else {
-            Activity::NotCalled
+        let [now, then] = [self, before].map(|it| it.calls.get(&key).copied().unwrap_or_default());
+        let rise = |counter: fn(&Calls) -> f64| counter(&now) - counter(&then);
+        let bad_requests =
+            if self.minor_version >= TELLS_400_APART { rise(|it| it.bad_requests) } else { 0.0 };
+        let (rejected, errored) =
+            (bad_requests + rise(|it| it.unprocessable), rise(|it| it.server_errors));
+        match rise(|it| it.failed_open) {
+            failed if failed > rejected + errored => Activity::FailedOpen,
+            failed if failed > rejected => Activity::Errored,
+            failed if failed > 0.0 => Activity::Rejected,
+            _ if rise(|it| it.answered) > 0.0 => Activity::Answered,
+            _ => Activity::NotCalled,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::model::{Cause, Finding, GracePeriod};
+use crate::model::{Cause, Doubt, Finding};
 
 /// How long an association is given to propagate when no Pod can show that it has.
 const PROPAGATION: Duration = Duration::from_secs(30);
@@ -38,8 +38,8 @@ pub struct Association {
 }
 
 impl Association {
-    pub fn propagation(&self) -> GracePeriod {
-        GracePeriod::Remaining(self.time_to_spread())
+    pub fn propagation(&self) -> Doubt {
+        Doubt::Propagating(self.time_to_spread())
     }
 
     /// An injected Pod does not show its role, so no probe can tell the old one from the new.

@@ -10,6 +10,7 @@ use super::rollout::Workload;
 
 #[derive(Debug, PartialEq)]
 pub struct Service {
+    pub namespace: String,
     pub name: String,
     pub release: Release,
     pub is_external_name: bool,
@@ -25,6 +26,7 @@ impl From<core::Service> for Service {
         let ports = spec.ports.into_iter().flatten();
         Self {
             release: Release::from(&metadata),
+            namespace: metadata.namespace.unwrap_or_default(),
             name: metadata.name.unwrap_or_default(),
             is_external_name: spec.type_.as_deref() == Some("ExternalName"),
             selector: labels::as_query(&spec.selector.unwrap_or_default()),
@@ -36,7 +38,9 @@ impl From<core::Service> for Service {
 impl Service {
     pub fn selects(&self, workload: &Workload) -> bool {
         let has = |label: &str| workload.pod_labels.split(',').any(|own| own == label);
-        !self.selector.is_empty() && self.selector.split(',').all(has)
+        self.namespace == workload.namespace
+            && !self.selector.is_empty()
+            && self.selector.split(',').all(has)
     }
 
     /// The name is empty if the Service has only one port.
@@ -50,29 +54,32 @@ impl Service {
 pub struct Slice {
     ports: Vec<(String, Option<i32>)>,
     ready: Vec<String>,
-    terminating: usize,
+    terminating: Vec<String>,
 }
 
 impl From<EndpointSlice> for Slice {
     fn from(EndpointSlice { ports, endpoints, .. }: EndpointSlice) -> Self {
-        let ready = endpoints.iter().filter(|endpoint| is_ready(endpoint));
+        let addresses = |is_wanted: fn(&Endpoint) -> bool| {
+            let wanted = endpoints.iter().filter(|endpoint| is_wanted(endpoint));
+            wanted.filter_map(|endpoint| endpoint.addresses.first().cloned()).collect()
+        };
         Self {
             ports: ports
                 .into_iter()
                 .flatten()
                 .map(|it| (it.name.unwrap_or_default(), it.port))
                 .collect(),
-            ready: ready.filter_map(|endpoint| endpoint.addresses.first().cloned()).collect(),
-            terminating: endpoints.iter().filter(|endpoint| is_terminating(endpoint)).count(),
+            ready: addresses(is_ready),
+            terminating: addresses(is_terminating),
         }
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Endpoints {
-    /// The first address of each ready endpoint.
+    /// These two have the first address of each.
     pub ready: BTreeSet<String>,
-    pub terminating: usize,
+    pub terminating: BTreeSet<String>,
     /// The port on the Pods, which is the one that a security group must allow.
     pub target_port: Option<i32>,
 }
@@ -83,7 +90,7 @@ impl Endpoints {
         for slice in slices {
             if let Some((_, port)) = slice.ports.iter().find(|(name, _)| name == port_name) {
                 found.target_port = *port;
-                found.terminating += slice.terminating;
+                found.terminating.extend(slice.terminating.iter().cloned());
                 found.ready.extend(slice.ready.iter().cloned());
             }
         }
@@ -118,7 +125,7 @@ mod tests {
         );
         let expected = Endpoints {
             ready: ["unknown-means-ready".to_owned()].into(),
-            terminating: 1,
+            terminating: ["leaving".to_owned()].into(),
             target_port: Some(9443),
         };
         let slices: Vec<Slice> = slices.into_iter().map(Slice::from).collect();

@@ -9,6 +9,84 @@ use crate::model::{Cause, Finding, count};
 
 const KUBELET_PORT: i32 = 10250;
 
+/// How the API server words an HTTP 5xx or 429. It quotes the body, which may say anything.
+const SERVER_ERRORS: [&str; 4] = [
+    "an error on the server (",
+    "the server is currently unable",
+    "the server was unable to return a response",
+    "the server has received too many requests",
+];
+/// Beside the faults that have a cause of their own: HTTP 401, 403, 404 and 405, TLS and the network.
+const DEAD: [&str; 11] = [
+    "the server has asked for the client to provide credentials",
+    "forbidden",
+    "access denied",
+    "the server could not find the requested resource",
+    "the server does not allow this method",
+    "tls: ",
+    "tls handshake",
+    "x509: ",
+    "http response to https client",
+    "could not get rest client",
+    "dial tcp",
+];
+
+/// What a failed call says of the backend.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Call {
+    /// It would fail for every object.
+    Dead,
+    /// HTTP 400 or 422: the backend has read the object, and so it answers.
+    Rejected,
+    /// A server error, a dropped connection or anything unknown, which the object may have caused.
+    Errored,
+}
+
+impl Call {
+    pub fn of(error: &str) -> Self {
+        let lower = error.to_lowercase();
+        // Of a 403 the API server gives only the body, or "unknown" if that is no text.
+        let is_bare_403 =
+            ["", "unknown"].contains(&error.rsplit("failed: ").next().unwrap_or_default().trim());
+        match cause_of(error) {
+            _ if is_server_error(error) => Self::Errored,
+            _ if error.contains("the server rejected our request") => Self::Rejected,
+            None if !is_bare_403 && !DEAD.iter().any(|words| lower.contains(words)) => {
+                Self::Errored
+            }
+            _ => Self::Dead,
+        }
+    }
+}
+
+fn is_server_error(error: &str) -> bool {
+    SERVER_ERRORS.iter().any(|words| error.contains(words))
+}
+
+/// With the words from which the error is worth quoting.
+fn cause_of(error: &str) -> Option<(Cause, &'static str)> {
+    let says = |words: &str| error.contains(words);
+    let timeouts = ["deadline exceeded", "i/o timeout", "Client.Timeout", "timed out"];
+    Some(match () {
+        () if is_server_error(error) => return None,
+        () if says("no endpoints available") => (Cause::NoEndpoints, "no endpoints"),
+        // Before 1.34, of a Service whose Endpoints have yet to be made.
+        () if says("endpoints \"") && says("\" not found") => (Cause::NoEndpoints, "endpoints \""),
+        () if says("service \"") && says("\" not found") => (Cause::ServiceMissing, "service \""),
+        () if says("Address is not allowed") => (Cause::OverlayNetwork, "Address is"),
+        () if says("certificate is valid for") || says("certificate is not valid for") => {
+            (Cause::WrongCertificate, "x509")
+        }
+        () if says("certificate has expired") => (Cause::CertificateExpired, "x509"),
+        () if says("unknown authority") || says("unable to load root certificates") => {
+            (Cause::CaMismatch, "x509")
+        }
+        () if says("connection refused") => (Cause::ConnectionRefused, ""),
+        () if timeouts.into_iter().any(says) => (Cause::PortBlocked, ""),
+        () => return None,
+    })
+}
+
 /// `callee` reads like "webhook x" or "the conversion webhook of y".
 pub fn diagnose(
     callee: &str,
@@ -16,7 +94,6 @@ pub fn diagnose(
     backend: &Backend,
     endpoints: Option<&Endpoints>,
 ) -> Finding {
-    let says = |words: &str| error.contains(words);
     let target_port = endpoints.and_then(|endpoints| endpoints.target_port);
     let port = target_port.map_or("its port".to_owned(), |port| format!("port {port}"));
     let although = endpoints.map_or(String::new(), |endpoints| {
@@ -24,39 +101,28 @@ pub fn diagnose(
         let verb = if ready == 1 { "is" } else { "are" };
         format!(" although {} {verb} ready", count(ready, "endpoint"))
     });
-    let quoting = |cause, from: &str| {
+    let (cause, from) = cause_of(error).unwrap_or((Cause::WebhookError, ""));
+    let quoting = |cause| {
         let words = error.find(from).map_or(error, |start| &error[start..]);
         Finding::new(cause, format!("the API server could not call {callee}: {words}"))
     };
-
-    if says("no endpoints available") {
-        quoting(Cause::NoEndpoints, "no endpoints")
-    } else if says("endpoints \"") && says("\" not found") {
-        // Before 1.34, of a Service whose Endpoints have yet to be made.
-        quoting(Cause::NoEndpoints, "endpoints \"")
-    } else if says("service \"") && says("\" not found") {
-        quoting(Cause::ServiceMissing, "service \"")
-    } else if says("Address is not allowed") {
-        quoting(Cause::OverlayNetwork, "Address is")
-    } else if says("certificate is valid for") || says("certificate is not valid for") {
-        let is_kubelet = target_port == Some(KUBELET_PORT) || says("fargate-");
-        quoting(if is_kubelet { Cause::KubeletPort } else { Cause::WrongCertificate }, "x509")
-    } else if says("certificate has expired") {
-        quoting(Cause::CertificateExpired, "x509")
-    } else if says("unknown authority") || says("unable to load root certificates") {
-        if backend.lacks_ca() { ca_missing(callee) } else { quoting(Cause::CaMismatch, "x509") }
-    } else if says("connection refused") {
-        let seen = format!("the API server got connection refused from {callee} on {port}");
-        Finding::new(Cause::ConnectionRefused, seen + &although)
-    } else if ["deadline exceeded", "i/o timeout", "Client.Timeout", "timed out"]
-        .into_iter()
-        .any(says)
-    {
-        let seen = format!("the API server timed out calling {callee} on {port}{although}");
-        Finding::new(Cause::PortBlocked, seen)
-            .with_fix(format!("Allow the cluster security group to reach the pods on {port}"))
-    } else {
-        quoting(Cause::WebhookError, "")
+    match cause {
+        Cause::WrongCertificate
+            if target_port == Some(KUBELET_PORT) || error.contains("fargate-") =>
+        {
+            quoting(Cause::KubeletPort)
+        }
+        Cause::CaMismatch if backend.lacks_ca() => ca_missing(callee),
+        Cause::ConnectionRefused => {
+            let seen = format!("the API server got connection refused from {callee} on {port}");
+            Finding::new(cause, seen + &although)
+        }
+        Cause::PortBlocked => {
+            let seen = format!("the API server timed out calling {callee} on {port}{although}");
+            Finding::new(cause, seen)
+                .with_fix(format!("Allow the cluster security group to reach the pods on {port}"))
+        }
+        _ => quoting(cause),
     }
 }
 
@@ -87,6 +153,24 @@ mod tests {
         let endpoints = Endpoints { target_port: Some(port), ..Endpoints::default() };
         let error = format!(r#"Post "https://w.n.svc:443/v?timeout=10s": {error}"#);
         diagnose("webhook w", &error, &backend, Some(&endpoints)).cause
+    }
+
+    #[test]
+    fn only_what_would_befall_every_object_is_dead() {
+        let loading = r#"an error on the server ("db: connection refused") has prevented the request from succeeding"#;
+        for (error, expected) in [
+            (r#"Post "https://w": dial tcp 10.0.1.2:9443: connect: no route to host"#, Call::Dead),
+            (r#"Post "https://w": http: server gave HTTP response to HTTPS client"#, Call::Dead),
+            ("the server could not find the requested resource", Call::Dead),
+            ("conversion webhook for x.io/v2, Kind=W failed: unknown", Call::Dead),
+            ("the server rejected our request for an unknown reason", Call::Rejected),
+            (r#"Post "https://w": EOF"#, Call::Errored),
+            (loading, Call::Errored),
+            ("received invalid webhook response: expected response.uid", Call::Errored),
+        ] {
+            assert_eq!(Call::of(error), expected, "{error}");
+        }
+        assert_eq!(cause(loading, "", 9443), Cause::WebhookError);
     }
 
     #[test]

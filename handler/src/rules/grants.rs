@@ -16,6 +16,8 @@ pub const WATCH: Verbs = &["list", "watch"];
 /// Under `resourceNames`, a list or a watch must select `metadata.name`.
 pub const READ: Verbs = &["get", "list", "watch"];
 pub const CREATE: Verbs = &["create"];
+/// A dry run, and the stored objects to copy when one that the gate made up has failed.
+pub const PROBE: Verbs = &["create", "list"];
 
 /// Stands for a name that only CloudFormation knows. A rule for it is for every name.
 pub const UNKNOWN_NAME: &str = "eks-gate-unknown-name";
@@ -28,6 +30,15 @@ pub const SERVER_IDENTITY: Need = Need::Url("/metrics/slis");
 /// For the cause of a finding alone, so a check works without them.
 pub const EVENTS: Need = Need::All(WATCH, "events");
 pub const PODS: Need = Need::All(WATCH, "pods");
+/// Without it, a Pod on a lost node holds the gate like any other.
+pub const NODES: Need = Need::All(READ, "nodes");
+
+pub const WORKLOADS: [Need; 3] = [
+    Need::All(WATCH, "deployments.apps"),
+    Need::All(WATCH, "statefulsets.apps"),
+    Need::All(WATCH, "daemonsets.apps"),
+];
+pub const API_SERVICES: Need = Need::All(READ, "apiservices.apiregistration.k8s.io");
 
 /// Optional: without it, a role's trust is not read.
 pub const ROLES: Need = Need::Aws(Permission {
@@ -42,13 +53,14 @@ pub const INSPECT_WEBHOOKS: &[Need] = &[
     Need::All(WATCH, "mutatingwebhookconfigurations.admissionregistration.k8s.io"),
     Need::All(WATCH, "validatingwebhookconfigurations.admissionregistration.k8s.io"),
     Need::All(WATCH, "endpointslices.discovery.k8s.io"),
-    Need::All(WATCH, "deployments.apps"),
-    Need::All(WATCH, "statefulsets.apps"),
-    Need::All(WATCH, "daemonsets.apps"),
+    WORKLOADS[0],
+    WORKLOADS[1],
+    WORKLOADS[2],
     PODS,
+    NODES,
     EVENTS,
     Need::All(READ, CRDS),
-    Need::All(READ, "apiservices.apiregistration.k8s.io"),
+    API_SERVICES,
     Need::All(READ, "namespaces"),
     Need::All(READ, "services"),
     // The API server's counters are the only proof for a webhook that fails open.

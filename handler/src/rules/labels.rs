@@ -45,6 +45,13 @@ impl From<&ObjectMeta> for Release {
     }
 }
 
+impl Release {
+    /// Whether Helm says that the object is of this release, wherever the chart has put it.
+    pub fn is(&self, name: &str, home: &str) -> bool {
+        self.name.as_deref() == Some(name) && self.namespace.as_deref() == Some(home)
+    }
+}
+
 /// The part of an object's metadata that the gate uses. Lists of these stay small.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "ObjectMeta")]

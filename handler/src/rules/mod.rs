@@ -21,6 +21,7 @@ pub mod kinds;
 pub mod labels;
 pub mod mutation;
 pub mod pods;
+pub mod roles;
 pub mod rollout;
 pub mod secrets;
 pub mod status;

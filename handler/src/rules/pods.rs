@@ -1,6 +1,6 @@
 //! Why Pods are not becoming ready.
 
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodStatus};
+use k8s_openapi::api::core::v1::{ContainerStatus, Node, Pod, PodStatus};
 
 use super::injection::NOT_INJECTED;
 use crate::model::{Cause, Finding};
@@ -9,13 +9,15 @@ use crate::model::{Cause, Finding};
 pub struct UnreadyPod {
     pub name: String,
     pub uid: String,
+    pub node: Option<String>,
+    pub is_being_deleted: bool,
     /// What its status gives as the reason.
     pub trouble: Option<Finding>,
 }
 
 impl UnreadyPod {
     pub fn of(pod: &Pod) -> Option<Self> {
-        let status = pod.status.as_ref().filter(|_| pod.metadata.deletion_timestamp.is_none())?;
+        let status = pod.status.as_ref()?;
         let mut conditions = status.conditions.iter().flatten();
         let is_ready = conditions.any(|it| it.type_ == "Ready" && it.status == "True");
         // An evicted Pod lingers beside the one that replaced it.
@@ -24,8 +26,23 @@ impl UnreadyPod {
         (!is_ready && !is_over).then(|| Self {
             name: pod.metadata.name.clone().unwrap_or_default(),
             uid: pod.metadata.uid.clone().unwrap_or_default(),
+            node: pod.spec.as_ref().and_then(|spec| spec.node_name.clone()),
+            is_being_deleted: pod.metadata.deletion_timestamp.is_some(),
             trouble: diagnose(pod),
         })
+    }
+}
+
+/// All that is kept of a node.
+#[derive(PartialEq)]
+pub struct NodeHealth {
+    pub is_ready: bool,
+}
+
+impl From<Node> for NodeHealth {
+    fn from(node: Node) -> Self {
+        let mut conditions = node.status.and_then(|status| status.conditions).into_iter().flatten();
+        Self { is_ready: conditions.any(|it| it.type_ == "Ready" && it.status == "True") }
     }
 }
 

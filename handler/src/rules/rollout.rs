@@ -1,5 +1,7 @@
 //! Whether a workload has finished rolling out.
 
+use std::fmt;
+
 use k8s_openapi::Resource;
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, ReplicaSet, StatefulSet};
 use k8s_openapi::api::core::v1::{PodTemplateSpec, ReplicationController};
@@ -7,9 +9,9 @@ use kube::core::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::labels::{self, Release, Revision};
+use super::labels::{self, Release};
 use super::{conditions, items, text};
-use crate::model::{Cause, Finding, count};
+use crate::model::{Cause, Finding, count, digest};
 
 const RUN_BY_EKS: [&str; 4] = ["aws-node", "kube-proxy", "coredns", "eks-pod-identity-agent"];
 
@@ -18,20 +20,52 @@ const RUN_BY_EKS: [&str; 4] = ["aws-node", "kube-proxy", "coredns", "eks-pod-ide
 pub struct Workload {
     kind: &'static str,
     pub namespace: String,
-    name: String,
-    pub revision: Revision,
+    pub name: String,
+    pub uid: String,
+    /// Stands for its Pod template, which scaling leaves as it is.
+    pub template: u64,
+    pub account: String,
     pub release: Release,
+    /// What its labels call the software that it runs.
+    pub application: Option<String>,
+    pub is_applied_by_eks: bool,
     /// These two are written as queries.
     pub pod_labels: String,
     pub selector: String,
-    pub wants_pods: bool,
-    pub has_ready_pod: bool,
     /// Some of the Pods that it wants do not exist.
     pub lacks_pods: bool,
     /// Why they could not be created, if its conditions say.
     pub refusal: Option<String>,
+    /// If some Pods are ready and only so many are in the way of the rollout's end.
+    pub short_by: Option<usize>,
+    wanted: i32,
+    ready: i32,
+    has_old_pods: bool,
     is_paused: bool,
     shortfall: Option<String>,
+}
+
+/// Tells scaling from a rollout, by the template and the size at which a workload was last complete.
+#[derive(Clone, Copy, Default)]
+pub struct Completion(Option<(u64, i32)>);
+
+impl Completion {
+    /// Whether it has rolled out and has only been scaled since, keeping up to `pods_to_keep` ready.
+    pub fn lasts(&mut self, workload: &Workload, pods_to_keep: i32) -> bool {
+        let Workload { template, wanted, ready, .. } = *workload;
+        if workload.shortfall.is_none() {
+            // With no Pod, nothing has shown that the template works.
+            self.0 = workload.wants_pods().then_some((template, wanted));
+            return true;
+        }
+        let is_sound = !workload.has_old_pods && workload.refusal.is_none();
+        self.0 = (self.0.map(|(complete, size)| (complete, size.min(wanted.max(1))))).filter(
+            |&(complete, size)| {
+                is_sound && complete == template && ready >= size.min(pods_to_keep).min(wanted)
+            },
+        );
+        self.0.is_some()
+    }
 }
 
 /// What every kind of workload has, under its own names.
@@ -42,6 +76,9 @@ struct State {
     wanted: i32,
     existing: i32,
     ready: Option<i32>,
+    /// How many of the Pods that it wants have yet to be updated.
+    outdated: i32,
+    has_old_pods: bool,
     shortfall: Option<String>,
     conditions: Value,
 }
@@ -62,16 +99,26 @@ impl Workload {
     }
 
     pub fn rolled_out(&self) -> Result<(), Finding> {
-        let Self { kind, namespace, name, shortfall, .. } = self;
-        shortfall.as_ref().map_or(Ok(()), |shortfall| {
-            let seen =
-                format!("the rollout of {kind} {namespace}/{name} is unfinished: {shortfall}");
+        self.shortfall.as_ref().map_or(Ok(()), |shortfall| {
+            let seen = format!("the rollout of {self} is unfinished: {shortfall}");
             let finding = Finding::new(Cause::RolloutUnfinished, seen);
             Err(match self.is_paused {
                 true => finding.with_fix("It is paused: run `kubectl rollout resume`"),
                 false => finding,
             })
         })
+    }
+
+    pub fn size(&self) -> usize {
+        usize::try_from(self.wanted).unwrap_or(0)
+    }
+
+    pub fn wants_pods(&self) -> bool {
+        self.wanted > 0
+    }
+
+    pub fn has_ready_pod(&self) -> bool {
+        self.ready > 0
     }
 
     /// EKS puts it in every cluster, so it is no sign that anyone has installed anything.
@@ -92,22 +139,44 @@ impl Workload {
         let shortfall = (state.shortfall)
             .or_else(|| short(state.ready, state.wanted, "ready"))
             .or_else(|| veto.map(conditions::describe));
-        let pod_labels = state.template.and_then(|template| template.metadata?.labels);
+        let ready = state.ready.unwrap_or(0);
+        let short_by =
+            (state.wanted - ready).max(state.outdated).max(state.existing - state.wanted);
+        let template = digest(json!(state.template));
+        let PodTemplateSpec { metadata: pod, spec } = state.template.unwrap_or_default();
+        let pod_labels = pod.and_then(|pod| pod.labels);
+        let label = |key: &str| metadata.labels.as_ref()?.get(key).cloned();
+        let mut managers = metadata.managed_fields.iter().flatten();
         Self {
             kind,
-            revision: Revision::from(&metadata),
+            template,
+            account: spec.and_then(|spec| spec.service_account_name).unwrap_or("default".into()),
             release: Release::from(&metadata),
+            application: label("eks.amazonaws.com/component")
+                .or_else(|| label("app.kubernetes.io/name")),
+            is_applied_by_eks: managers.any(|entry| entry.manager.as_deref() == Some("eks")),
+            uid: metadata.uid.unwrap_or_default(),
             namespace: metadata.namespace.unwrap_or_default(),
             name: metadata.name.unwrap_or_default(),
             pod_labels: labels::as_query(&pod_labels.unwrap_or_default()),
             selector: state.selector,
-            wants_pods: state.wanted > 0,
-            has_ready_pod: state.ready > Some(0),
+            short_by: usize::try_from(short_by)
+                .ok()
+                .filter(|pods| *pods > 0 && is_seen && ready > 0),
+            wanted: state.wanted,
+            ready,
+            has_old_pods: state.has_old_pods,
             lacks_pods: !is_seen || state.existing < state.wanted,
             refusal: refusal.map(|it| text(&it["message"]).to_owned()),
             is_paused: false,
             shortfall: if is_seen { shortfall } else { Some(unseen()) },
         }
+    }
+}
+
+impl fmt::Display for Workload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
     }
 }
 
@@ -138,6 +207,8 @@ impl From<Deployment> for Workload {
             existing: status.replicas.unwrap_or(0),
             conditions: json!(status.conditions),
             ready: status.ready_replicas,
+            outdated: wanted - status.updated_replicas.unwrap_or(0),
+            has_old_pods: status.replicas.unwrap_or(0) > status.updated_replicas.unwrap_or(0),
             shortfall: short(status.updated_replicas, wanted, "updated")
                 .or_else(|| surplus(status.replicas?, wanted))
                 .or_else(|| short(status.available_replicas, wanted, "available")),
@@ -156,6 +227,7 @@ impl From<StatefulSet> for Workload {
             (spec.replicas.unwrap_or(1), spec.update_strategy.unwrap_or_default());
         let held = strategy.rolling_update.and_then(|update| update.partition).unwrap_or(0);
         let due = if rolls(strategy.type_.as_deref()) { wanted - held } else { 0 };
+        let outdated = due - status.updated_replicas.unwrap_or(0);
         let waited_on = if spec.min_ready_seconds > Some(0) { wanted } else { 0 };
         let state = State {
             template: Some(spec.template),
@@ -165,6 +237,8 @@ impl From<StatefulSet> for Workload {
             existing: status.replicas,
             conditions: json!(status.conditions),
             ready: status.ready_replicas,
+            outdated,
+            has_old_pods: outdated > 0 && status.current_revision != status.update_revision,
             shortfall: short(status.updated_replicas, due, "updated")
                 .or_else(|| surplus(status.replicas, wanted))
                 .or_else(|| short(status.ready_replicas, wanted, "ready"))
@@ -180,6 +254,7 @@ impl From<DaemonSet> for Workload {
         let (wanted, strategy) =
             (status.desired_number_scheduled, spec.update_strategy.unwrap_or_default());
         let due = if rolls(strategy.type_.as_deref()) { wanted } else { 0 };
+        let updated = status.updated_number_scheduled.unwrap_or(0);
         let state = State {
             template: Some(spec.template),
             selector: labels::selector_query(spec.selector),
@@ -188,6 +263,8 @@ impl From<DaemonSet> for Workload {
             existing: status.current_number_scheduled,
             conditions: json!(status.conditions),
             ready: Some(status.number_ready),
+            outdated: due - updated,
+            has_old_pods: due.min(status.current_number_scheduled) > updated,
             shortfall: short(status.updated_number_scheduled, due, "updated")
                 .or_else(|| short(status.number_available, wanted, "available")),
         };
@@ -207,6 +284,8 @@ impl From<ReplicaSet> for Workload {
             existing: status.replicas,
             conditions: json!(status.conditions),
             ready: status.ready_replicas,
+            outdated: 0,
+            has_old_pods: false,
             shortfall: surplus(status.replicas, wanted)
                 .or_else(|| short(status.available_replicas, wanted, "available")),
         };
@@ -226,6 +305,8 @@ impl From<ReplicationController> for Workload {
             existing: status.replicas,
             conditions: json!(status.conditions),
             ready: status.ready_replicas,
+            outdated: 0,
+            has_old_pods: false,
             shortfall: surplus(status.replicas, wanted)
                 .or_else(|| short(status.available_replicas, wanted, "available")),
         };

@@ -21,6 +21,9 @@ pub struct Stuck {
     pub pods: String,
     /// Its uid, unless its events can only be about the past.
     pub events: Option<String>,
+    /// For a workload: how many Pods it is short by, if that is all, and how many it wants.
+    pub short_by: Option<usize>,
+    pub size: usize,
 }
 
 impl Stuck {
@@ -61,7 +64,9 @@ impl From<&Workload> for Stuck {
             complaint: workload.refusal.as_deref().map(pods::refused),
             namespace: workload.namespace.clone(),
             pods: workload.selector.clone(),
-            events: workload.lacks_pods.then(|| workload.revision.uid.clone()),
+            events: workload.lacks_pods.then(|| workload.uid.clone()),
+            short_by: workload.short_by,
+            size: workload.size(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One API server's answers: discovery, gets, lists, watches, metrics and dry runs.
+//! One API server's answers: discovery, gets, lists and watches.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -13,11 +13,9 @@ use serde_json::{Value, json};
 use tokio::time::{sleep, sleep_until};
 
 use super::cluster::Simulation;
-use super::operator::State;
+use super::operator::Operator;
 use crate::kube::transport::Body;
 use crate::rules::text;
-
-const WEBHOOK_TIMEOUT: f64 = 10.0;
 
 #[derive(Clone)]
 pub struct ApiServer {
@@ -47,6 +45,10 @@ impl ApiServer {
             ["metrics"] => return ok(self.counters()),
             ["api", "v1"] => return discovery("v1", "configmaps", "ConfigMap"),
             ["apis", "batch", "v1"] => return discovery("batch/v1", "jobs", "Job"),
+            ["apis", "apps", "v1"] => return discovery("apps/v1", "deployments", "Deployment"),
+            ["apis", group, version] if group.ends_with(".example") => {
+                return discovery(&format!("{group}/{version}"), "widgets", "Widget");
+            }
             ["api", _, ref rest @ ..] | ["apis", _, _, ref rest @ ..] => rest,
             _ => &[],
         };
@@ -59,7 +61,11 @@ impl ApiServer {
         };
         if request.method() != Method::GET {
             assert_eq!(parameters["dryRun"], "All");
-            return self.admit(namespace.unwrap(), request.body()).await;
+            let object = serde_json::from_slice(request.body()).unwrap();
+            return self.admit(namespace.unwrap(), object).await;
+        }
+        if namespace.is_none() && plural == "deployments" && !self.simulation.may_list_everywhere {
+            return status(403, r#"deployments is forbidden: User "gate" cannot list resource"#);
         }
 
         let selected =
@@ -81,11 +87,13 @@ impl ApiServer {
         }
     }
 
-    fn select(&self, query: &Query, now: f64) -> BTreeMap<String, Value> {
+    fn operators(&self, query: &Query) -> impl Iterator<Item = &Operator> {
         let operators = self.simulation.operators.iter();
-        let operators =
-            operators.filter(|it| query.namespace.as_ref().is_none_or(|name| *name == it.name));
-        let objects = operators.filter_map(|operator| operator.object(&query.plural, now));
+        operators.filter(|it| query.namespace.as_ref().is_none_or(|name| *name == it.name))
+    }
+
+    fn select(&self, query: &Query, now: f64) -> BTreeMap<String, Value> {
+        let objects = self.operators(query).filter_map(|it| it.object(&query.plural, now));
         let objects = objects
             .filter(|it| query.name.as_ref().is_none_or(|name| it["metadata"]["name"] == **name));
         objects.map(|object| (text(&object["metadata"]["uid"]).to_owned(), object)).collect()
@@ -100,8 +108,8 @@ impl ApiServer {
         let events = stream::unfold(parameters["resourceVersion"].parse().unwrap(), move |since| {
             let (server, query) = (server.clone(), query.clone());
             async move {
-                let Simulation { operators, servers, origin, .. } = &*server.simulation;
-                let changes = operators.iter().filter_map(|it| it.script.next_change(since));
+                let Simulation { servers, origin, .. } = &*server.simulation;
+                let changes = server.operators(&query).filter_map(|it| it.next_change(since));
                 let Some(next) = changes.chain(servers.next_change(since)).reduce(f64::min) else {
                     return std::future::pending().await;
                 };
@@ -127,66 +135,16 @@ impl ApiServer {
         };
         events.map(line).collect()
     }
-
-    async fn admit(&self, namespace: &str, object: &Bytes) -> Response<Body> {
-        let simulation = &self.simulation;
-        if !simulation.may_probe {
-            return status(403, r#"configmaps is forbidden: User "gate" cannot create resource"#);
-        }
-        let operator = simulation.operators.iter().find(|it| it.name == namespace).unwrap();
-        let key = (self.id, operator.name.clone());
-        let error = match *operator.script.at(simulation.now()) {
-            State::Unregistered => return ok(String::from_utf8_lossy(object)),
-            State::NoEndpoints => Some(r#"no endpoints available for service "webhook""#),
-            State::Refused => Some("connection refused"),
-            State::RefusedFrom(server) if server == self.id => Some("connection refused"),
-            State::Flaky => {
-                let calls: u32 =
-                    simulation.record.lock().calls.values().map(|(ok, failed)| ok + failed).sum();
-                (calls % 7 == 6).then_some("connection refused")
-            }
-            state @ (State::Blocked | State::Slow) => {
-                simulation.note_delay(WEBHOOK_TIMEOUT);
-                sleep(Duration::from_secs_f64(WEBHOOK_TIMEOUT)).await;
-                (state == State::Blocked).then_some("context deadline exceeded")
-            }
-            _ => None,
-        };
-        let mut record = simulation.record.lock();
-        let (answered, failed) = record.calls.entry(key).or_default();
-        *(if error.is_some() { failed } else { answered }) += 1;
-        match error.filter(|_| !operator.fails_open) {
-            Some(error) => status(
-                500,
-                &format!(
-                    "Internal error occurred: failed calling webhook \"{namespace}\": {error}"
-                ),
-            ),
-            None => ok(String::from_utf8_lossy(object)),
-        }
-    }
-
-    fn counters(&self) -> String {
-        let record = self.simulation.record.lock();
-        let own = record.calls.iter().filter(|((server, _), _)| *server == self.id);
-        let lines = own.map(|((_, name), (answered, failed))| {
-            let labels = format!(r#"name="{name}",type="validating""#);
-            format!(
-                "apiserver_admission_webhook_request_total{{code=\"200\",{labels}}} {answered}\n\
-                 apiserver_admission_webhook_fail_open_count{{{labels}}} {failed}\n"
-            )
-        });
-        lines.collect()
-    }
 }
 
 fn discovery(version: &str, plural: &str, kind: &str) -> Response<Body> {
     let verbs = ["create", "get", "list", "watch"];
-    let resource = json!({"name": plural, "kind": kind, "namespaced": true, "verbs": verbs});
-    ok(json!({"groupVersion": version, "resources": [resource]}))
+    let resource = |name| json!({"name": name, "kind": kind, "namespaced": true, "verbs": verbs});
+    let resources = [plural.to_owned(), format!("{plural}/status")].map(resource);
+    ok(json!({"groupVersion": version, "resources": resources}))
 }
 
-fn ok(body: impl ToString) -> Response<Body> {
+pub fn ok(body: impl ToString) -> Response<Body> {
     Response::new(Full::from(body.to_string()).map_err(Into::into).boxed_unsync())
 }
 

@@ -43,6 +43,8 @@ pub struct Simulation {
     pub latency: Duration,
     pub may_watch: bool,
     pub may_probe: bool,
+    /// Deployments may be read in all namespaces at once, so that one watch can serve many checks.
+    pub may_list_everywhere: bool,
     pub origin: Instant,
     pub(super) record: Mutex<Record>,
 }
@@ -53,18 +55,14 @@ pub(super) struct Record {
     pub requests: Vec<(f64, String)>,
     /// From when to when a request was held up.
     pub delays: Vec<(f64, f64)>,
-    /// By server and webhook: the calls that were answered, and those that failed.
-    pub calls: HashMap<(usize, String), (u32, u32)>,
+    /// The calls to webhooks, by server, webhook and code.
+    pub calls: HashMap<(usize, String, u16), u32>,
 }
 
 impl Simulation {
     /// One operator for each script, and two API servers that nothing befalls.
     pub fn new(scripts: impl IntoIterator<Item = Vec<(f64, State)>>) -> Self {
-        let operator = |(index, script)| Operator {
-            name: format!("op{index}"),
-            script: Script(script),
-            fails_open: false,
-        };
+        let operator = |(index, script)| Operator::new(format!("op{index}"), Script(script));
         let (requests, delays, calls) = Default::default();
         Self {
             operators: scripts.into_iter().enumerate().map(operator).collect(),
@@ -74,6 +72,7 @@ impl Simulation {
             latency: Duration::from_millis(2),
             may_watch: true,
             may_probe: true,
+            may_list_everywhere: true,
             origin: Instant::now(),
             record: Mutex::new(Record {
                 random: StdRng::seed_from_u64(0),
@@ -107,6 +106,11 @@ impl Simulation {
             end - length,
             |start, (from, to)| if *to >= start { start.min(from - length) } else { start },
         )
+    }
+
+    /// Whether any request was held up or lost in this time.
+    pub fn was_delayed(&self, start: f64, end: f64) -> bool {
+        self.record.lock().delays.iter().any(|(from, to)| *from <= end && *to >= start)
     }
 
     pub(super) fn befalls(&self, chance: f64) -> bool {

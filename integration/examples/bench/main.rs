@@ -1,5 +1,6 @@
 //! Measures the gate beside its peers. docs/performance.md gives the method of each figure.
 
+mod busy;
 mod chart;
 mod cpu;
 mod crds;
@@ -42,6 +43,7 @@ enum Section {
     Requests,
     Memory,
     Scaling,
+    Busy,
     Guard,
     Cpu,
     Size,
@@ -61,6 +63,7 @@ impl Section {
             Self::Requests => requests::measure(bench).await,
             Self::Memory => memory::measure(bench).await,
             Self::Scaling => scaling::measure(bench).await,
+            Self::Busy => busy::measure(bench).await,
             Self::Guard => guard::measure(bench).await,
             Self::Cpu => cpu::measure(bench).await,
             Self::Size => bench.function.size(),

@@ -22,9 +22,12 @@ const INSTALL_ORDER: [&str; 8] = [
 /// For a Service that names its target port. No Pod runs, so any number will do.
 const NAMED_PORT: u16 = 9443;
 
+#[derive(Clone)]
 pub struct Chart {
     pub namespace: String,
     pub release: String,
+    /// Where Helm keeps the release. A chart's `namespaceOverride` makes that another than its objects'.
+    pub home: Option<String>,
     objects: Vec<Value>,
     /// The names of the Services that the API server calls.
     called: BTreeSet<String>,
@@ -57,8 +60,24 @@ impl Chart {
                 .filter_map(|target| target["name"].as_str())
                 .map(str::to_owned)
                 .collect(),
+            home: None,
             objects,
         })
+    }
+
+    /// The part of it that has these kinds.
+    pub fn only(&self, kinds: &[&str]) -> Self {
+        let mut part = self.clone();
+        part.objects.retain(|object| kinds.iter().any(|kind| object["kind"] == *kind));
+        part.called.retain(|_| kinds.contains(&"Service"));
+        part
+    }
+
+    /// Its objects, as they are installed.
+    pub fn objects(&self, ca: &Ca) -> Vec<Value> {
+        let mut objects = self.objects.clone();
+        objects.iter_mut().for_each(|object| self.complete(object, ca));
+        objects
     }
 
     pub fn admission_paths(&self) -> BTreeSet<String> {
@@ -69,14 +88,12 @@ impl Chart {
     }
 
     /// Gives a stand-in server for each Service that is called, by the Service's name.
-    pub async fn install(&self, scenario: &Scenario) -> Result<BTreeMap<String, Backend>> {
+    pub async fn install(&self, scenario: &Scenario, ca: &Ca) -> Result<BTreeMap<String, Backend>> {
         scenario.add_namespace(&self.namespace).await?;
-        let ca = Ca::new(&self.release)?;
         let mut backends = BTreeMap::new();
-        for mut object in self.objects.iter().cloned() {
+        for object in self.objects(ca) {
             let name = object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
             let kind = object["kind"].as_str().unwrap_or_default().to_owned();
-            self.complete(&mut object, &ca);
             scenario.kube.apply(&object).await.with_context(|| format!("{kind} {name}"))?;
 
             if kind == "Service" && self.called.contains(&name) {
@@ -107,7 +124,11 @@ impl Chart {
             object["metadata"]["namespace"] = json!(self.namespace);
         }
         if object["kind"] != "CustomResourceDefinition" {
-            object["metadata"]["annotations"]["meta.helm.sh/release-name"] = json!(self.release);
+            let (metadata, home) =
+                (&mut object["metadata"], self.home.as_ref().unwrap_or(&self.namespace));
+            metadata["annotations"]["meta.helm.sh/release-name"] = json!(self.release);
+            metadata["annotations"]["meta.helm.sh/release-namespace"] = json!(home);
+            metadata["labels"]["app.kubernetes.io/managed-by"] = json!("Helm");
         }
     }
 }

@@ -4,6 +4,7 @@
 //! refuses, and open with proof once it answers. It has only the RBAC that `eks-gate access` derives.
 
 mod chart;
+mod shapes;
 mod survey;
 
 use std::collections::BTreeSet;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use clap::Parser;
+use sandbox::support::pki::Ca;
 use sandbox::{Backend, Identity, Link, Result, Sandbox, Scenario, eventually};
 use serde_json::{Value, json};
 
@@ -53,7 +55,7 @@ async fn check(file: &Path) -> Result<()> {
     let chart = Chart::read(file)?;
     // Real charts have cluster-wide webhooks and fixed names, so each gets a cluster of its own.
     let scenario = Sandbox::start(2).await?.scenario("conformance").await?;
-    let backends = chart.install(&scenario).await?;
+    let backends = chart.install(&scenario, &Ca::new(&chart.release)?).await?;
     let check = json!({"Type": "Operator", "Namespace": chart.namespace, "Release": chart.release});
     grant_derived_access(&scenario, &check).await?;
 
@@ -71,7 +73,8 @@ async fn check(file: &Path) -> Result<()> {
         probed.len() + others.len()
     );
     others.iter().for_each(|path| println!("    not {path}"));
-    Ok(())
+    drop((backends, scenario));
+    shapes::run(&chart).await
 }
 
 async fn grant_derived_access(scenario: &Scenario, check: &Value) -> Result<()> {

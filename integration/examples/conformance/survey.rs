@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, ensure};
+use sandbox::support::pki::Ca;
 use sandbox::{Link, Result, Sandbox, Scenario};
 use serde_json::{Value, json};
 
@@ -12,7 +13,7 @@ pub async fn run(charts: &[Chart]) -> Result<()> {
     let scenario = Sandbox::start(2).await?.scenario("survey").await?;
     let mut backends = Vec::new();
     for chart in charts {
-        let installed = chart.install(&scenario).await?.into_iter();
+        let installed = chart.install(&scenario, &Ca::new(&chart.release)?).await?.into_iter();
         backends.extend(installed.map(|(name, it)| (format!("{}/{name}", chart.namespace), it)));
     }
     let check = json!({"Type": "Cluster"});

@@ -177,6 +177,13 @@ impl Aws {
         self.state.lock().eks.addons.insert(name.to_owned(), addon);
     }
 
+    /// Says that an add-on is installed in this namespace.
+    pub fn move_addon(&self, name: &str, namespace: &str) {
+        if let Some(addon) = self.state.lock().eks.addons.get_mut(name) {
+            addon["namespaceConfig"] = json!({"namespace": namespace});
+        }
+    }
+
     /// Makes the account's association, or replaces it, with a role that trusts it. The identity webhook
     /// does not hear of it.
     pub fn associate(&self, namespace: &str, account: &str, role: &str) {

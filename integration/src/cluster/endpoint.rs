@@ -87,6 +87,10 @@ impl Endpoint {
         Ok(Self { faults: balancer.faults.clone(), balancer, server })
     }
 
+    pub(super) fn port(&self) -> u16 {
+        self.server.port()
+    }
+
     pub fn url(&self) -> String {
         format!("https://{}", self.server.address())
     }

@@ -59,6 +59,13 @@ pub fn workload(kind: &str, name: &str) -> Value {
 }
 
 impl Kube {
+    /// Changes the replicas of a stored workload, and leaves its status as it is.
+    pub async fn scale(&self, workload: &Value, replicas: u64) -> Result<()> {
+        self.patch(&self.path_of(workload).await?, &json!({"spec": {"replicas": replicas}}))
+            .await
+            .map(drop)
+    }
+
     /// Writes the status of a stored Deployment, DaemonSet or StatefulSet, for its current generation.
     pub async fn set_rollout(&self, workload: &Value, rollout: Rollout) -> Result<()> {
         let stored = self.read(workload).await?;

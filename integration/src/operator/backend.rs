@@ -10,6 +10,9 @@ use crate::Scenario;
 use crate::cluster::{Kube, Route, Tunnel, pod, pod_address};
 use crate::support::pki::Ca;
 
+/// The Pods that it can have, each at an address of its own.
+const ADDRESSES: usize = 4;
+
 /// What the EndpointSlice says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Readiness {
@@ -37,7 +40,7 @@ pub struct Backend {
     namespace: String,
     service: String,
     ports: Vec<(String, u16)>,
-    addresses: [Ipv4Addr; 2],
+    addresses: [Ipv4Addr; ADDRESSES],
     needs_endpoints: bool,
     tunnel: Tunnel,
     kube: Kube,
@@ -72,7 +75,7 @@ impl Backend {
             namespace: namespace.to_owned(),
             service: service.to_owned(),
             ports: ports.iter().map(|(name, port)| (name.to_string(), *port)).collect(),
-            addresses: [pod_address(), pod_address()],
+            addresses: std::array::from_fn(|_| pod_address()),
             needs_endpoints: cluster.routes_by_endpoints,
             tunnel: cluster.tunnel.clone(),
             kube: scenario.kube.clone(),
@@ -104,23 +107,39 @@ impl Backend {
 
     /// Writes the EndpointSlice. The API servers hear of it a moment later.
     pub async fn set_readiness(&self, readiness: Readiness) -> Result<()> {
-        let endpoint = |address: Ipv4Addr, serving: bool, terminating: bool| {
-            let conditions = json!({"ready": serving && !terminating, "serving": serving, "terminating": terminating});
-            json!({"addresses": [address], "conditions": conditions})
-        };
-        let mut endpoints =
-            vec![endpoint(self.addresses[0], readiness != Readiness::NotReady, false)];
-        if readiness == Readiness::OneTerminating {
-            endpoints.push(endpoint(self.addresses[1], true, true));
+        if self.needs_endpoints {
+            self.write_endpoints(readiness).await?;
         }
+        let old = (readiness == Readiness::OneTerminating).then_some((1, true, true));
+        self.write_slice([(0, readiness != Readiness::NotReady, false)].into_iter().chain(old))
+            .await
+    }
+
+    /// Writes the EndpointSlice for the Pods of these numbers, which go round the addresses.
+    pub async fn set_pods(&self, ready: &[usize], terminating: &[usize]) -> Result<()> {
+        let leaving = terminating.iter().map(|&pod| (pod, true, true));
+        self.write_slice(ready.iter().map(|&pod| (pod, true, false)).chain(leaving)).await
+    }
+
+    /// Takes effect at once, for every API server.
+    pub fn set_link_to(&self, pod: usize, link: Link) {
+        for (_, port) in &self.ports {
+            self.tunnel
+                .route(&format!("{}:{port}", self.addresses[pod % ADDRESSES]), self.route(link));
+        }
+    }
+
+    /// Each Pod with whether it is serving, and whether it is terminating.
+    async fn write_slice(&self, pods: impl Iterator<Item = (usize, bool, bool)>) -> Result<()> {
+        let endpoints = Vec::from_iter(pods.map(|(pod, serving, terminating)| {
+            let conditions = json!({"ready": serving && !terminating, "serving": serving, "terminating": terminating});
+            json!({"addresses": [self.addresses[pod % ADDRESSES]], "conditions": conditions})
+        }));
         let slice = json!({
             "apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice",
             "metadata": {"namespace": self.namespace, "name": self.service, "labels": {"kubernetes.io/service-name": self.service}},
             "addressType": "IPv4", "endpoints": endpoints, "ports": self.named_ports(),
         });
-        if self.needs_endpoints {
-            self.write_endpoints(readiness).await?;
-        }
         self.kube.apply(&slice).await.map(drop)
     }
 

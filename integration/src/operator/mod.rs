@@ -4,6 +4,7 @@
 
 mod backend;
 mod chart;
+mod churn;
 mod fault;
 mod kopf;
 mod server;
@@ -18,7 +19,7 @@ pub use self::chart::OperatorBuilder;
 pub use self::fault::WebhookFault;
 pub use self::kopf::Kopf;
 pub(crate) use self::server::answer_review;
-pub use self::server::{Answer, Call, MUTATED, WebhookServer, patched};
+pub use self::server::{Answer, CRASH, Call, MUTATED, WebhookServer, patched};
 use crate::support::pki::Ca;
 use crate::support::shared::{Shared, serial};
 use crate::{Kube, Rollout, Scenario, eventually};

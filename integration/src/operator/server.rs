@@ -10,11 +10,13 @@ use http::{Method, StatusCode};
 use serde_json::{Value, json};
 
 use crate::support::pki::Certificate;
-use crate::support::server::{Request, Server};
+use crate::support::server::{Request, Reset, Server};
 use crate::support::shared::Shared;
 
 /// The annotation that [`Answer::Mutate`] adds.
 pub const MUTATED: &str = "example.com/mutated";
+
+pub const CRASH: Value = Value::Bool(false);
 
 /// How the server answers admission reviews.
 #[derive(Clone, Default)]
@@ -25,8 +27,11 @@ pub enum Answer {
     Deny(String),
     /// Adds the [`MUTATED`] annotation. Only a mutating webhook may.
     Mutate,
-    /// Works the `response` out from the call. Null stands for HTTP 500.
+    /// Works the `response` out from the call. Null stands for HTTP 500, a number for that HTTP status,
+    /// and [`CRASH`] for a connection that is dropped.
     With(Arc<dyn Fn(&Call) -> Value + Send + Sync>),
+    /// Allows, and answers these conversion reviews with HTTP 500.
+    FailConversions(fn(&Call) -> bool),
 }
 
 impl Answer {
@@ -41,7 +46,7 @@ impl Answer {
     /// The `response` of an AdmissionReview, without its `uid`.
     pub fn response(&self, call: &Call) -> Value {
         match self {
-            Self::Allow => json!({"allowed": true}),
+            Self::Allow | Self::FailConversions(_) => json!({"allowed": true}),
             Self::Deny(message) => {
                 json!({"allowed": false, "status": {"code": 403, "message": message}})
             }
@@ -111,14 +116,25 @@ fn respond(request: &Request, answer: &Answer, calls: &Shared<Vec<Call>>) -> Res
     calls.lock().push(call.clone());
     let body = match call.kind.as_str() {
         "AdmissionReview" => match answer.response(&call) {
-            Value::Null => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
-            response => Some(answer_review(&review, response)),
+            response @ Value::Object(_) => Some(answer_review(&review, response)),
+            failure => return failed(&failure),
         },
-        "ConversionReview" => Some(answer_review(&review, converted(&call.request))),
+        "ConversionReview" => match answer {
+            Answer::FailConversions(fails) if fails(&call) => return failed(&Value::Null),
+            _ => Some(answer_review(&review, converted(&call.request))),
+        },
         _ if request.method() == Method::GET => discovery(&call.path),
         _ => None,
     };
     body.map_or_else(|| StatusCode::NOT_FOUND.into_response(), |body| Json(body).into_response())
+}
+
+fn failed(how: &Value) -> Response {
+    let code = how.as_u64().and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());
+    match how {
+        Value::Bool(_) => (axum::Extension(Reset), ()).into_response(),
+        _ => code.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR).into_response(),
+    }
 }
 
 /// Wraps `response` as the answer to `review`.

@@ -77,11 +77,15 @@ impl Ca {
 
     /// A TLS client that trusts this authority alone.
     pub(crate) fn connector(&self) -> Result<TlsConnector> {
+        Ok(Arc::new(self.client_config()?).into())
+    }
+
+    pub(crate) fn client_config(&self) -> Result<ClientConfig> {
         let mut roots = RootCertStore::empty();
         roots.add(self.0.der().clone())?;
         let config = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?;
-        Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into())
+        Ok(config.with_root_certificates(roots).with_no_client_auth())
     }
 }
 
@@ -95,13 +99,17 @@ impl Certificate {
     }
 
     pub fn acceptor(&self) -> Result<TlsAcceptor> {
+        Ok(Arc::new(self.server_config()?).into())
+    }
+
+    pub(crate) fn server_config(&self) -> Result<ServerConfig> {
         let (chain, key) = (
             vec![self.certificate.der().clone()],
             PrivatePkcs8KeyDer::from(self.key.serialize_der()),
         );
         let config = ServerConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?;
-        Ok(Arc::new(config.with_no_client_auth().with_single_cert(chain, key.into())?).into())
+        Ok(config.with_no_client_auth().with_single_cert(chain, key.into())?)
     }
 }
 

@@ -31,6 +31,14 @@ pub async fn start_confined(scenario: &Scenario, gate: GateBuilder<'_>) -> Resul
     gate.start()
 }
 
+/// The same for a gate that has these checks and no other setting.
+pub async fn start_by_default(
+    scenario: &Scenario,
+    checks: impl IntoIterator<Item = Value>,
+) -> Result<Gate> {
+    start_confined(scenario, scenario.gate(checks).without("StableFor")).await
+}
+
 /// Tells `story` for every row at once, for stories that mostly wait. Each may open a scenario of its own.
 pub async fn side_by_side<Row: Debug>(
     rows: impl IntoIterator<Item = Row>,

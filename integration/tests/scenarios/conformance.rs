@@ -9,6 +9,8 @@ async fn each_service_of_a_chart_holds_the_gate_in_turn() -> Result<()> {
     for line in [
         "lighthouse-admission: shut with fails-open, then proven",
         "lighthouse-conversion: shut with connection-refused, then proven",
+        "as a base chart, whose Services come later: open",
+        "registering at start-up: shut, then proven",
         "1 of 1 operators",
         "lighthouse-conversion: named alone",
     ] {

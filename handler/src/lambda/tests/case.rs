@@ -10,11 +10,25 @@ use serde_json::{Value, json};
 use super::world::{Fault, World};
 use crate::model::Cause;
 use crate::simulation::State::*;
-use crate::simulation::{Faults, Operator, Outage, Script, Simulation, State};
+use crate::simulation::{Churn, Faults, Operator, Outage, Quirk, Script, Simulation, State};
 
 const PASSING: [Fault; 4] = [Fault::Throttle, Fault::ServerError, Fault::Reset, Fault::Hang];
-const TROUBLES: [State; 8] =
-    [Healthy, Rolling, Unregistered, NoEndpoints, Refused, RefusedFrom(1), RefusedFrom(2), Blocked];
+const TROUBLES: [State; 10] = [
+    Healthy,
+    Rolling,
+    Unregistered,
+    NoEndpoints,
+    DeadConverter,
+    Refused,
+    RefusedFrom(1),
+    RefusedFrom(2),
+    Blocked,
+    Erroring,
+];
+const QUIRKS: [Quirk; 4] =
+    [Quirk::PatchDoesNotApply, Quirk::Status500, Quirk::Status400, Quirk::DropsConnection];
+/// So many sound Deployments are checked ahead of the operators, in a few cases.
+const CROWD: usize = 50;
 const OUTAGES: [Outage; 5] = [
     Outage::Status(401),
     Outage::Status(429),
@@ -56,13 +70,38 @@ impl Dice {
         faults
     }
 
-    fn cluster(&mut self) -> Simulation {
-        let scripts = (0..self.pick(&[1, 2, 2, 3])).map(|_| {
+    fn operators(&mut self) -> Vec<Operator> {
+        let period = self.pick(&[None, None, None, Some(0.6), Some(3.0), Some(8.0)]);
+        let mut operators = Vec::from_iter((0..self.pick(&[1, 2, 2, 3])).map(|index| {
             let ending = if self.0.random_bool(0.1) { self.pick(&TROUBLES) } else { Healthy };
-            self.script(4, &TROUBLES, ending).0
-        });
-        let mut cluster = Simulation::new(scripts);
-        cluster.operators.iter_mut().for_each(|it| it.fails_open = self.0.random_bool(0.2));
+            let quirk = self.0.random_bool(0.25).then(|| self.pick(&QUIRKS));
+            Operator {
+                fails_open: self.0.random_bool(0.2),
+                has_stored_object: quirk == Some(Quirk::DropsConnection) || self.0.random_bool(0.5),
+                quirk,
+                has_crd: self.0.random_bool(0.3),
+                // Of two, one is always moving.
+                churn: period.map(|period| Churn { period, starts_moving: index % 2 == 1 }),
+                ..Operator::new(format!("op{index}"), self.script(4, &TROUBLES, ending))
+            }
+        }));
+        // One is sound for long, and breaks for a while just as another heals.
+        if let [first, second, ..] = &mut operators[..]
+            && self.0.random_bool(0.25)
+        {
+            let from = second.script.last().0 + self.0.random::<f64>();
+            let until = from + 0.1 + 4.0 * self.0.random::<f64>();
+            first.script =
+                Script(vec![(0.0, Healthy), (from, self.pick(&TROUBLES)), (until, Healthy)]);
+        }
+        let crowd = if self.0.random_bool(0.02) { CROWD } else { 0 };
+        let sound = |index| Operator::new(format!("crowd{index}"), Script::always(Healthy));
+        (0..crowd).map(sound).chain(operators).collect()
+    }
+
+    fn cluster(&mut self) -> Simulation {
+        let mut cluster = Simulation::new([]);
+        cluster.operators = self.operators();
         let sets = [vec![0], vec![0, 1], vec![0, 1], vec![0, 2], vec![0, 1, 2]];
         let servers = self.pick(&sets);
         cluster.servers = self.script(1, &sets, servers);
@@ -77,15 +116,18 @@ impl Dice {
             throttled: self.pick(&[0.0, 0.0, 0.005, 0.05]),
             stalled: self.pick(&[0.0, 0.0, 0.002, 0.01]),
             dropped: self.pick(&[0.0, 0.0, 0.005, 0.02]),
-            stale_watch: self.pick(&[0.0, 0.0, 0.3]),
+            stale_watch: self.pick(&[0.0, 0.0, 0.0, 0.3, 1.0]),
         };
         cluster.latency = Duration::from_millis(self.pick(&[2, 20]));
         cluster.may_watch = self.0.random_bool(0.7);
+        cluster.may_list_everywhere = self.0.random_bool(0.5);
         cluster
     }
 
     fn check(&mut self, operator: &Operator) -> Value {
-        match self.0.random_range(0..3) {
+        match self.0.random_range(0..5) {
+            kind if kind == 3 || operator.name.starts_with("crowd") => operator.deployment_check(),
+            4 if operator.has_crd => operator.crd_check(),
             0 => operator.operator_check(),
             1 => operator.manifest_check(self.pick(&[1, 3])),
             _ => operator.webhook_check(),

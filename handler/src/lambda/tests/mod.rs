@@ -1,6 +1,7 @@
 //! The whole lifecycle on paused time, in a world that is scripted to go wrong.
 
 mod case;
+mod oracle;
 mod seeded;
 mod world;
 
@@ -60,6 +61,22 @@ async fn a_rollout_that_begins_between_invocations_has_its_own_grace_period() {
     world.function_timeout = 45;
     let (at, _) = world.only_reply(&world.event("Create", json!({}))).await;
     assert!((150.0..155.0).contains(&at), "{at}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hold_that_is_handed_over_belongs_to_its_subject() {
+    let (new_configuration, new_template) = (State::Unregistered, Rolling);
+    for (change, is_resource) in
+        [(new_configuration, false), (new_template, false), (new_template, true)]
+    {
+        let mut world = world(&[(0.0, Healthy), (32.0, change), (33.0, Healthy)]);
+        (world.function_timeout, world.queue_delay) = (45, std::time::Duration::from_secs(5));
+        let checks = is_resource.then(|| [world.cluster.operators[0].deployment_check()]);
+        let (at, _) = world
+            .only_reply(&world.event("Create", json!({"StableFor": "40s", "Checks": checks})))
+            .await;
+        assert!((75.0..76.0).contains(&at), "{change:?} {is_resource}: {at}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -57,6 +57,8 @@ pub struct World {
     pub reply_faults: RefCell<Vec<Fault>>,
     pub invocations: Cell<u32>,
     pub function_errors: Cell<u32>,
+    /// When the last invocation began.
+    pub resumed_at: Cell<f64>,
     queued: RefCell<Vec<String>>,
     has_queued: Notify,
     decided_at: Cell<Option<f64>>,
@@ -67,7 +69,7 @@ impl World {
     pub fn new(cluster: Simulation) -> Self {
         let (stack_faults, invoke_faults, reply_faults, invocations, function_errors) =
             Default::default();
-        let (queued, has_queued, decided_at, replies) = Default::default();
+        let (resumed_at, queued, has_queued, decided_at, replies) = Default::default();
         Self {
             cluster: Arc::new(cluster),
             function_timeout: 900,
@@ -78,6 +80,7 @@ impl World {
             reply_faults,
             invocations,
             function_errors,
+            resumed_at,
             queued,
             has_queued,
             decided_at,
@@ -146,6 +149,7 @@ impl World {
         for delay in [delay].into_iter().chain(REDELIVERY_SECONDS.map(Duration::from_secs)) {
             sleep(delay).await;
             self.invocations.set(self.invocations.get() + 1);
+            self.resumed_at.set(self.cluster.now());
             let invocation = Invocation {
                 began: Instant::now(),
                 unix_time: Duration::from_secs(1_800_000_000) + self.cluster.origin.elapsed(),

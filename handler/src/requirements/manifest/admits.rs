@@ -8,7 +8,7 @@ use super::objects::Manifest;
 use super::pods::PodMeetsWebhooks;
 use super::trial::Trial;
 use crate::kube::{DryRun, Form, Path};
-use crate::model::{Cause, Evaluation, Finding, GracePeriod, Proof};
+use crate::model::{Cause, Doubt, Evaluation, Finding, Proof};
 use crate::requirements::context::{Context, Requirement};
 use crate::rules::admission::Operation;
 use crate::rules::answer::{Answer, Refusal, Stage};
@@ -21,7 +21,7 @@ pub fn require_admission(context: &Context, manifest: Manifest) {
         context.require(Admits { manifest: Rc::clone(&manifest), index });
     }
     // The apply succeeds whatever becomes of the Pods.
-    context.optional_if(manifest.expect.is_none(), || {
+    context.doubting(manifest.expect.is_none().then_some(Doubt::Bystander), || {
         for index in objects..objects + pods {
             context.require(PodMeetsWebhooks { manifest: Rc::clone(&manifest), index });
         }
@@ -119,9 +119,8 @@ impl Trial<'_> {
             Answer::Exists => {
                 self.request.operation = Operation::Update;
                 let why = "exists, and the gate could not read it to dry-run an update";
-                return Ok(self.excused(
-                    self.finding(Cause::ProbeForbidden, why).tolerated(GracePeriod::Access),
-                ));
+                return Ok(self
+                    .excused(self.finding(Cause::ProbeForbidden, why).tolerated(Doubt::NoAccess)));
             }
             Answer::Refused(refusal) if self.is_spared(&refusal, path.as_ref()).await? => {
                 return Ok(Proof::of(format!(
@@ -133,9 +132,9 @@ impl Trial<'_> {
                 if self.is_refused_for_leftovers(&refusal, &create).await? =>
             {
                 let why = "is valid alone, but not when merged into the stored object";
-                return Ok(self.excused(
-                    self.finding(Cause::ApplyDiffers, why).tolerated(GracePeriod::Access),
-                ));
+                return Ok(
+                    self.excused(self.finding(Cause::ApplyDiffers, why).tolerated(Doubt::Unjudged))
+                );
             }
             Answer::Refused(refusal) => {
                 self.distrust_after(&refusal);

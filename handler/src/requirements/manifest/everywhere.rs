@@ -9,10 +9,10 @@ use serde_json::Value;
 use super::objects::Manifest;
 use super::refusal::unanswered;
 use crate::kube::{DryRun, Server, Servers};
-use crate::model::{Cause, Evaluation, Finding, GracePeriod, Proof, Unproven};
+use crate::model::{Cause, Doubt, Evaluation, Finding, Proof, Unproven};
 use crate::probe::backend::BackendHealth;
 use crate::probe::{Distrust, Route, Sampling, counters, repeat};
-use crate::requirements::context::{Context, Requirement};
+use crate::requirements::context::{Context, Requirement, Unkeyed};
 use crate::requirements::rollout::EndpointsSettled;
 use crate::rules::admission::{Coverage, Hook, Request};
 use crate::rules::answer::Answer;
@@ -52,6 +52,10 @@ impl Hash for Admitted {
 pub struct WebhooksReady(pub Rc<Admitted>);
 
 impl Requirement for WebhooksReady {
+    fn subject(&self) -> Option<String> {
+        self.0.hooks.first().map(|(hook, _)| format!("the configuration of webhook {}", hook.name))
+    }
+
     async fn evaluate(&self, context: &Context) -> Evaluation {
         let Admitted { hooks, definition, request, .. } = &*self.0;
         let (mut proof, mut skippable, mut backends) = (Proof::default(), Vec::new(), Vec::new());
@@ -74,9 +78,11 @@ impl Requirement for WebhooksReady {
                 .extend(BackendHealth::read(context.reader(), route.backend().service()).await?);
         }
 
-        let endpoints = backends.iter().map(|health| health.endpoints.clone()).collect();
+        let endpoints = Unkeyed(backends.iter().map(|health| health.endpoints.clone()).collect());
         context.require(AdmitsEverywhere { admitted: Rc::clone(&self.0), skippable, endpoints });
-        backends.into_iter().for_each(|health| context.require(EndpointsSettled(health.target)));
+        backends.into_iter().for_each(|health| {
+            context.require(EndpointsSettled { target: health.target, is_probed: true })
+        });
         Ok(proof)
     }
 }
@@ -85,7 +91,7 @@ impl Requirement for WebhooksReady {
 struct AdmitsEverywhere {
     admitted: Rc<Admitted>,
     skippable: Vec<(Rc<Hook>, Coverage)>,
-    endpoints: Vec<Endpoints>,
+    endpoints: Unkeyed<Vec<Endpoints>>,
 }
 
 /// What one dry run shows of the webhooks that can be skipped.
@@ -96,8 +102,12 @@ struct Sample {
 }
 
 impl Requirement for AdmitsEverywhere {
+    fn endpoints(&self) -> &[Endpoints] {
+        &self.endpoints.0
+    }
+
     async fn evaluate(&self, context: &Context) -> Evaluation {
-        let endpoints = self.endpoints.iter().map(|it| it.ready.len()).max().unwrap_or(1);
+        let endpoints = self.endpoints.0.iter().map(|it| it.ready.len()).max().unwrap_or(1);
         let needs_long_run = self.admitted.distrust == Distrust::LongRun;
         if !self.skippable.is_empty() {
             context.reader().distinct_servers().await?;
@@ -131,7 +141,7 @@ impl Requirement for AdmitsEverywhere {
                 )),
                 Ok(unproven) => proof.unproven.extend(unproven),
                 // The user named no webhook here, so none that fails open holds the gate for good.
-                Err(failing_open) => proof.unproven.push(failing_open.tolerated(GracePeriod::Full)),
+                Err(failing_open) => proof.unproven.push(failing_open.tolerated(Doubt::Bystander)),
             }
         }
         Ok(proof)
@@ -202,11 +212,11 @@ fn skipped(hook: &Hook, why: Finding) -> Unproven {
     if hook.fails_open {
         return why
             .reworded(|seen| format!("webhook {name} fails open: {seen}"))
-            .tolerated(GracePeriod::Full);
+            .tolerated(Doubt::Bystander);
     }
     let seen = format!(
         "the matchConditions of webhook {name} passed this object by; {}",
         why.observation()
     );
-    Finding::new(Cause::MatchUnsure, seen).tolerated(GracePeriod::None)
+    Finding::new(Cause::MatchUnsure, seen).tolerated(Doubt::Untestable)
 }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use serde_json::Value;
@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::input::cel::Expression;
 use crate::input::manifest::{Object, Objects};
 use crate::kube::{Path, Reader};
-use crate::model::{Cause, Finding};
+use crate::model::{Cause, Finding, digest};
 use crate::probe::ProbeOptions;
 use crate::rules::grants::Grants;
 use crate::rules::kinds::{GroupResource, Served, guess_resource, split_api_version};
@@ -46,8 +46,7 @@ fn is_crd(object: &Object) -> bool {
 
 impl Manifest {
     pub fn new(objects: Rc<Objects>, namespace: &str, expect: Option<Expression>) -> Self {
-        let mut hasher = DefaultHasher::new();
-        objects.0.iter().for_each(|object| object.body.hash(&mut hasher));
+        let digest = digest(Vec::from_iter(objects.0.iter().map(|object| &object.body)));
         let positions = objects.0.iter().enumerate();
         let foundations = positions.filter(|(_, it)| is_crd(it) || it.is("", "Namespace"));
         let foundations = foundations.map(|(index, _)| index).collect();
@@ -57,7 +56,7 @@ impl Manifest {
             pods,
             namespace: namespace.to_owned(),
             expect,
-            digest: hasher.finish(),
+            digest,
             foundations,
             missing: Cell::new(Some(0)),
         }

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use super::objects::Manifest;
 use super::trial::Trial;
 use crate::kube::DryRun;
-use crate::model::{Cause, Evaluation, GracePeriod, Proof};
+use crate::model::{Cause, Doubt, Evaluation, Proof};
+use crate::probe::object::with_usual_metadata;
 use crate::requirements::context::{Context, Requirement};
 use crate::rules::answer::{Answer, Refusal, Stage};
 use crate::rules::labels;
@@ -56,6 +57,12 @@ impl Trial<'_> {
             matches!(answer, Answer::Refused(Refusal { stage: Stage::NoAccount, .. }));
         if lacks_account && let Some(spec) = body["spec"].as_object_mut() {
             spec.retain(|field, _| !field.starts_with("serviceAccount"));
+            create = DryRun::create(collection.clone(), &body);
+            answer = self.send(&create).await?;
+        }
+        // A controller adds to a template's metadata, and a webhook may count on that.
+        if matches!(&answer, Answer::Refused(refusal) if refusal.may_be_about_the_object()) {
+            body = with_usual_metadata(body);
             create = DryRun::create(collection, &body);
             answer = self.send(&create).await?;
         }
@@ -76,9 +83,11 @@ impl Trial<'_> {
                 self.distrust_after(&refusal);
                 let why = self.manifest.explain(self.reader, self.object, &self.request, &refusal);
                 match refusal.stage {
-                    Stage::CallFailed { .. } => return Err(why.await?),
+                    Stage::CallFailed { .. } if !refusal.may_be_about_the_object() => {
+                        return Err(why.await?);
+                    }
                     Stage::Rbac => {
-                        return Ok(self.excused(why.await?.tolerated(GracePeriod::Access)));
+                        return Ok(self.excused(why.await?.tolerated(Doubt::NoAccess)));
                     }
                     _ => why.await?,
                 }
@@ -87,6 +96,6 @@ impl Trial<'_> {
                 return Err(self.finding(Cause::NotStable, "got a name that is taken"));
             }
         };
-        Ok(self.excused(why.tolerated(GracePeriod::Full)))
+        Ok(self.excused(why.tolerated(Doubt::MadeUpObject)))
     }
 }

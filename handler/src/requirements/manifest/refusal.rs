@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::objects::Manifest;
 use crate::input::manifest::Object;
 use crate::kube::{Path, Reader};
-use crate::model::{Cause, Finding, GracePeriod, Unproven};
+use crate::model::{Cause, Doubt, Finding, Unproven};
 use crate::probe::backend;
 use crate::rules::admission::{Coverage, Hook, Request};
 use crate::rules::answer::{Refusal, Stage};
@@ -21,19 +21,19 @@ impl Manifest {
         refusal: &Refusal,
     ) -> Result<Unproven, Finding> {
         let finding = self.explain(reader, object, request, refusal).await?;
-        let needs = |sibling: &str, grace| {
+        let needs = |sibling: &str, doubt| {
             let seen = format!(
                 "{object} may need {sibling} of the same manifest: {}",
                 finding.observation()
             );
-            Ok(Finding::new(Cause::NeedsSibling, seen).tolerated(grace))
+            Ok(Finding::new(Cause::NeedsSibling, seen).tolerated(doubt))
         };
         match refusal.stage {
-            Stage::Rbac => return Ok(finding.tolerated(GracePeriod::Access)),
+            Stage::Rbac => return Ok(finding.tolerated(Doubt::NoAccess)),
             Stage::NotServed | Stage::Schema | Stage::Malformed
                 if self.crd_for(object).is_some() =>
             {
-                return needs("the CRD", GracePeriod::None);
+                return needs("the CRD", Doubt::Untestable);
             }
             Stage::Denied { .. } | Stage::Policy | Stage::Quota | Stage::NoAccount => {}
             // No other object can make an invalid one valid, or a webhook reachable.
@@ -44,16 +44,16 @@ impl Manifest {
             siblings.partition(|sibling| is_named_in(&refusal.message, sibling, object));
         for sibling in &named {
             if !self.is_stored(reader, sibling).await? {
-                return needs(&sibling.to_string(), GracePeriod::None);
+                return needs(&sibling.to_string(), Doubt::Untestable);
             }
         }
         // The manifest may be about to change it, as when it raises the quota that refused.
         if let Some(sibling) = named.first() {
-            return needs(&format!("a change to {sibling}"), GracePeriod::Full);
+            return needs(&format!("a change to {sibling}"), Doubt::StillToCome);
         }
         for sibling in others {
             if !self.is_stored(reader, sibling).await? {
-                return needs("another object", GracePeriod::Full);
+                return needs("another object", Doubt::StillToCome);
             }
         }
         Err(finding)
@@ -99,7 +99,14 @@ impl Manifest {
             Stage::NotServed => return Ok(refused(Cause::KindNotServed)),
             Stage::NoNamespace => return Ok(refused(Cause::NamespaceMissing)),
             Stage::NoAccount => return Ok(refused(Cause::AccountMissing)),
-            Stage::Malformed | Stage::Schema | Stage::Policy | Stage::Quota => {
+            Stage::QuotaPending => return Ok(refused(Cause::QuotaPending)),
+            Stage::BadPatch => {
+                let seen = format!("a webhook's patch does not fit {object}: {words}");
+                return Ok(Finding::new(Cause::WebhookError, seen).with_fix(
+                    "Give the object the field that the patch expects, or mend the webhook",
+                ));
+            }
+            Stage::Malformed | Stage::Schema | Stage::Policy | Stage::Quota | Stage::Unknown => {
                 return Ok(refused(Cause::Rejected));
             }
         };

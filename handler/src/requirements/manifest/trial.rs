@@ -9,7 +9,7 @@ use super::objects::Manifest;
 use super::refusal::unanswered;
 use crate::input::manifest::Object;
 use crate::kube::{DryRun, Path, Reader};
-use crate::model::{Cause, Finding, GracePeriod, Proof, Unproven};
+use crate::model::{Cause, Doubt, Finding, Proof, Unproven};
 use crate::probe::backend::{self, BackendHealth};
 use crate::probe::{self, Distrust, Route};
 use crate::requirements::context::Context;
@@ -143,13 +143,13 @@ impl<'a> Trial<'a> {
         let Some(route) = routes.first() else {
             let unseen =
                 self.finding(Cause::Withheld, "is never sent, so Expect is not tested on it");
-            let unseen = self.manifest.expect.as_ref().map(|_| unseen.tolerated(GracePeriod::None));
+            let unseen = self.manifest.expect.as_ref().map(|_| unseen.tolerated(Doubt::Untestable));
             return unseen.map(Proof::from).unwrap_or_default();
         };
         let withheld =
             self.finding(Cause::Withheld, &format!("is never sent, and {route} covers it"));
         require_webhooks(self.context, routes, &self.manifest.probe_options());
-        withheld.tolerated(GracePeriod::None).into()
+        withheld.tolerated(Doubt::Untestable).into()
     }
 
     pub fn without_namespace(&self) -> Proof {
@@ -159,7 +159,7 @@ impl<'a> Trial<'a> {
     }
 
     pub fn unsendable(&self, cause: Cause, why: &str) -> Proof {
-        self.excused(self.finding(cause, why).tolerated(GracePeriod::None))
+        self.excused(self.finding(cause, why).tolerated(Doubt::Untestable))
     }
 
     pub fn excused(&self, unproven: Unproven) -> Proof {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::values::{has_value, is_true_now, printed};
 use crate::input::cel::Expression;
 use crate::input::jsonpath::JsonPath;
-use crate::model::{Cause, Finding, GracePeriod, Outputs, Unproven};
+use crate::model::{Cause, Doubt, Finding, Outputs, Unproven};
 use crate::rules::kinds::Served;
 use crate::rules::stuck::Stuck;
 use crate::rules::{conditions, health, status, text};
@@ -43,6 +43,9 @@ pub struct Criteria {
 /// All that is kept of an object that matches.
 #[derive(PartialEq)]
 pub struct Judged {
+    /// These two stand for its UID and, if it is a workload, its Pod template.
+    pub id: u64,
+    pub template: Option<u64>,
     pub verdict: Verdict,
     /// Those that were found, whatever the verdict.
     pub outputs: Outputs,
@@ -77,19 +80,30 @@ impl Criteria {
         (has_extras || is_tested) && !served.resource.is_secrets()
     }
 
-    /// `None` if it is no match.
-    pub fn judge(&self, served: &Served, object: &Value) -> Option<Judged> {
+    /// `None` if it is no match. A workload that `has_rolled_out` may have been scaled since.
+    pub fn judge(
+        &self,
+        served: &Served,
+        object: &Value,
+        has_rolled_out: bool,
+    ) -> Option<(Verdict, Outputs)> {
         let name = format!("{} {}", served.kind, text(&object["metadata"]["name"]));
         let mut outputs = Outputs::new();
         let verdict = match self.filter.as_ref().map(|filter| filter.is_true_of(object)) {
             Some(Ok(false)) => return None,
             Some(Err(finding)) => failed(&name, finding, Stuck::default()),
-            _ => self.verdict(served, object, &name, &mut outputs),
+            _ => self.verdict(served, object, (&name, has_rolled_out), &mut outputs),
         };
-        Some(Judged { verdict, outputs })
+        Some((verdict, outputs))
     }
 
-    fn verdict(&self, served: &Served, object: &Value, name: &str, found: &mut Outputs) -> Verdict {
+    fn verdict(
+        &self,
+        served: &Served,
+        object: &Value,
+        (name, has_rolled_out): (&str, bool),
+        found: &mut Outputs,
+    ) -> Verdict {
         let (group, kind) = (&*served.resource.group, &*served.kind);
         let has_finished = status::has_finished(group, kind, object);
         let is_current = match self.test {
@@ -113,15 +127,22 @@ impl Criteria {
         let uses_own_rule = matches!(self.test, Test::Ready | Test::Healthy { .. });
         let has_no_node = (group, kind) == ("apps", "DaemonSet")
             && object["status"]["desiredNumberScheduled"] == 0;
-        match is_current.clone().and_then(|()| self.test(served, object)).and(has_outputs) {
+        let passes = match uses_own_rule
+            && has_rolled_out
+            && object["metadata"]["deletionTimestamp"].is_null()
+        {
+            true => Ok(()),
+            false => is_current.clone().and_then(|()| self.test(served, object)),
+        };
+        match passes.and(has_outputs) {
             Ok(()) if has_finished => Verdict::Finished,
             Ok(()) if has_no_node && uses_own_rule => {
                 let seen = format!("{name} wants no Pod, because no node fits it");
-                unproven(Finding::new(Cause::NoNodes, seen), GracePeriod::Full)
+                unproven(Finding::new(Cause::NoNodes, seen), Doubt::StillToCome)
             }
             Ok(()) => Verdict::Passed,
             Err(finding) if finding.cause == Cause::NoRule => {
-                unproven(finding.reworded(|seen| format!("{name}: {seen}")), GracePeriod::Access)
+                unproven(finding.reworded(|seen| format!("{name}: {seen}")), Doubt::Unjudged)
             }
             Err(finding) => Verdict::Failed(Box::new(Failure {
                 finding: finding.reworded(|seen| format!("{name}: {seen}")),
@@ -177,6 +198,6 @@ fn failed(name: &str, finding: Finding, stuck: Stuck) -> Verdict {
     Verdict::Failed(Box::new(Failure { finding, stuck, unused_claim_of: None }))
 }
 
-fn unproven(finding: Finding, grace: GracePeriod) -> Verdict {
-    Verdict::Unproven(Box::new(finding.tolerated(grace)))
+fn unproven(finding: Finding, doubt: Doubt) -> Verdict {
+    Verdict::Unproven(Box::new(finding.tolerated(doubt)))
 }

@@ -14,6 +14,8 @@ async fn a_denial_on_one_path_does_not_hide_another_that_fails_open() -> Result<
         let scenario = Scenario::new("two-paths").await?;
         let builder = scenario.operator("widgets").fail_open();
         let operator = if mutates { builder.mutating() } else { builder }.install().await?;
+        // Were nothing stored, an error could be the probe's own fault.
+        scenario.kube.create(&operator.sample()).await?;
         let validator = json!({"name": "validate.example.com", "failurePolicy": "Fail", "clientConfig": {"service": {"path": "/validate"}}});
         configure(&scenario, &second_configuration(&operator, validator)).await?;
         let other_path_gives = |response: Value| {

@@ -1,0 +1,51 @@
+//! Whether a ServiceAccount may register a webhook.
+
+use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Subject};
+
+/// All that is kept of a ClusterRoleBinding.
+#[derive(PartialEq)]
+pub struct Binding {
+    pub role: String,
+    subjects: Vec<Subject>,
+}
+
+impl From<ClusterRoleBinding> for Binding {
+    fn from(binding: ClusterRoleBinding) -> Self {
+        Self { role: binding.role_ref.name, subjects: binding.subjects.unwrap_or_default() }
+    }
+}
+
+impl Binding {
+    pub fn binds(&self, namespace: &str, account: &str) -> bool {
+        self.subjects.iter().any(|Subject { kind, name, namespace: home, .. }| {
+            match kind.as_str() {
+                "ServiceAccount" => name == account && home.as_deref() == Some(namespace),
+                "Group" => *name == format!("system:serviceaccounts:{namespace}"),
+                _ => *name == format!("system:serviceaccount:{namespace}:{account}"),
+            }
+        })
+    }
+}
+
+/// All that is kept of a ClusterRole.
+#[derive(PartialEq)]
+pub struct Role {
+    pub writes_webhooks: bool,
+}
+
+impl From<ClusterRole> for Role {
+    fn from(role: ClusterRole) -> Self {
+        let has = |list: Option<&Vec<String>>, wanted: &[&str]| {
+            list.into_iter().flatten().any(|entry| entry == "*" || wanted.contains(&entry.as_str()))
+        };
+        let writes_webhooks = |rule: &PolicyRule| {
+            has(rule.api_groups.as_ref(), &["admissionregistration.k8s.io"])
+                && has(
+                    rule.resources.as_ref(),
+                    &["mutatingwebhookconfigurations", "validatingwebhookconfigurations"],
+                )
+                && has(Some(&rule.verbs), &["create", "update", "patch"])
+        };
+        Self { writes_webhooks: role.rules.iter().flatten().any(writes_webhooks) }
+    }
+}
