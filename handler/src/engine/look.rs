@@ -53,7 +53,10 @@ pub fn sources(
 /// Reads those that are older than `cutoff`, and says whether any watch had missed something.
 pub async fn read_again(api: Rc<Api>, sources: Vec<Rc<Source>>, cutoff: Instant) -> bool {
     let has_missed = async |source: &Rc<Source>| {
-        source.refresh(&api, |it| !it.is_fresh(cutoff)).await && !source.is_watching()
+        let version = source.version();
+        source.refresh(&api, |it| !it.is_fresh(cutoff)).await;
+        // A watch that told of the change itself is still running.
+        source.version() != version && !source.is_watching()
     };
     join_all(sources.iter().map(has_missed)).await.contains(&true)
 }

@@ -148,13 +148,7 @@ impl Scheduler {
                 }
                 self.runner.ask(key, Reason::FinalPass, cutoff);
             }
-            // Endpoints may never stand still, so the opening waits for one move of each at most.
-            let is_spared = |job: &Job| {
-                job.reason == Reason::Moved
-                    && node.was_asked_twice_since(cutoff)
-                    && !node.owes_hold_round()
-            };
-            is_confirmed &= self.runner.job(key).is_none_or(is_spared);
+            is_confirmed &= self.awaited_job(node, cutoff).is_none();
         }
         is_confirmed &= stale.is_empty();
         if !stale.is_empty() && self.final_reads.is_terminated() {
@@ -163,10 +157,18 @@ impl Scheduler {
         is_confirmed
     }
 
+    /// Endpoints may never stand still, so the opening waits for one move of each requirement's at most.
+    fn awaited_job(&self, node: &Node, cutoff: Instant) -> Option<&Job> {
+        let has_followed_a_move = node.was_asked_twice_since(cutoff) && !node.owes_hold_round();
+        self.runner
+            .job(node.required.key)
+            .filter(|job| job.reason != Reason::Moved || !has_followed_a_move)
+    }
+
     /// For when the time is up. All else is confirmed, and those dry runs are no slower than when
     /// they last passed.
     pub fn awaits_only_slow_dry_runs(&self) -> bool {
-        let is_confirmed = |node: &Node, cutoff| match self.runner.job(node.required.key) {
+        let is_confirmed = |node: &Node, cutoff| match self.awaited_job(node, cutoff) {
             None => node.was_asked_since(cutoff),
             Some(job) => {
                 let is_usual = |last: &Outcome| job.asked_at.elapsed() < last.took + SLOW;

@@ -29,6 +29,7 @@ pub struct Wait {
     options: WaitOptions,
     clock: Clock,
     is_open: bool,
+    is_out_of_time: bool,
 }
 
 impl Wait {
@@ -52,7 +53,7 @@ impl Wait {
             );
         }
         let scheduler = Scheduler::new(access, graph, options, clock);
-        Self { scheduler, checks: states, options, clock, is_open: false }
+        Self { scheduler, checks: states, options, clock, is_open: false, is_out_of_time: false }
     }
 
     pub fn labels(&self) -> impl Iterator<Item = &str> {
@@ -97,6 +98,7 @@ impl Wait {
                 return;
             }
             if Instant::now() >= limit {
+                self.is_out_of_time = true;
                 self.is_open = are_ready
                     && !self.options.require_proof
                     && self.scheduler.awaits_only_slow_dry_runs();
@@ -129,10 +131,12 @@ impl Wait {
         let (check, graph) = (&self.checks[position], &self.scheduler.graph);
         let is_in_hold = |node: &Node| node.held_at(&self.options) > self.clock.elapsed();
         let only_holds_are_left = !self.is_open && self.checks.iter().all(CheckState::is_ready);
-        let unconfirmed = graph.check(position).find(|node| self.scheduler.is_evaluating(node));
+        let unconfirmed = graph
+            .check(position)
+            .find(|node| node.has_slow_dry_runs() && self.scheduler.is_evaluating(node));
         match &check.verdict {
             Some(Verdict::Ready { evidence: Evidence::Proven, .. })
-                if let Some(slow) = unconfirmed.filter(|_| self.is_open) =>
+                if let Some(slow) = unconfirmed.filter(|_| self.is_open && self.is_out_of_time) =>
             {
                 let latency = Span(slow.history.latency.get());
                 let seen = format!(

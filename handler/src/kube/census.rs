@@ -26,6 +26,8 @@ const RENEW_AFTER: Duration = Duration::from_secs(60);
 const LIFETIME: Duration = Duration::from_secs(75);
 /// How often a kept connection is asked again, to find a proxy that balances each request.
 const REPEATS: usize = 4;
+/// A connection may be lost by chance. If that happens in so many censuses running, none will last.
+const LOSSES_TO_BELIEVE: usize = 3;
 const IDENTITY: &str = "/metrics/slis";
 
 pub struct Server {
@@ -54,12 +56,13 @@ pub(super) struct Census {
     taken: Cell<usize>,
     /// A connection has been seen to stay with one server.
     are_pinned: Cell<bool>,
+    losses: Cell<usize>,
 }
 
 impl Census {
     pub fn new(client: Arc<Client>) -> Self {
-        let (latest, taken, are_pinned) = Default::default();
-        Self { client, latest, taken, are_pinned }
+        let (latest, taken, are_pinned, losses) = Default::default();
+        Self { client, latest, taken, are_pinned, losses }
     }
 
     /// Takes the census, unless one from `since` or later still holds.
@@ -94,9 +97,18 @@ impl Census {
 
     async fn take(&self, addresses: Vec<SocketAddr>) -> Result<Rc<Servers>, Finding> {
         let (taken_at, number) = (Instant::now(), self.taken.replace(self.taken.get() + 1));
-        let connections = (0..CONNECTIONS).map(|_| Connection::pinned(Arc::clone(&self.client)));
-        let connections = try_join_all(connections).await?;
-        let (all, indistinct) = match self.one_for_each_server(&connections).await? {
+        let (connections, found) = loop {
+            let connections =
+                (0..CONNECTIONS).map(|_| Connection::pinned(Arc::clone(&self.client)));
+            let connections = try_join_all(connections).await?;
+            let found = self.one_for_each_server(&connections).await?;
+            let is_lost = found.is_err() && connections.iter().any(Connection::is_lost);
+            self.losses.update(|losses| if is_lost { losses + 1 } else { 0 });
+            if !is_lost || self.losses.get() >= LOSSES_TO_BELIEVE {
+                break (connections, found);
+            }
+        };
+        let (all, indistinct) = match found {
             Ok(servers) => (servers, None),
             Err(why) => {
                 let unpinned = try_join_all(connections.into_iter().map(Connection::unpinned));

@@ -81,7 +81,7 @@ impl Case {
         // begins that only the status shows, and probe just after the one before it has ended.
         let straddles = |pair: &[(f64, State)]| {
             matches!(pair[0].1, Refused | RefusedFrom(_) | Blocked | Erroring)
-                && matches!(pair[1].1, Rolling | DeadConverter)
+                && matches!(pair[1].1, Rolling | DeadConverter | Unregistered)
         };
         was_ever_ready
             && (states.iter().any(is_true)
@@ -129,7 +129,8 @@ impl Case {
             self.world.cluster.servers.during(if self.hold() > 0.0 { start } else { 0.0 }, end);
         match (crate::rules::text(&check["Type"]), state) {
             ("Resource", _) => !matches!(state, Rolling | NoEndpoints),
-            ("Crd", _) => state != Unregistered,
+            // On a Delete, a kind that is gone has nothing left to wait for.
+            ("Crd", _) => state != Unregistered || self.request_type == "Delete",
             (_, Healthy) => true,
             (kind, DeadConverter) => kind != "Operator",
             (kind, Unregistered) => kind == "Manifest",

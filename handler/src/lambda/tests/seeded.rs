@@ -3,6 +3,9 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZero;
+use std::panic::AssertUnwindSafe;
+
+use futures::FutureExt;
 
 use super::case::Case;
 
@@ -62,11 +65,13 @@ fn play(seed: u64) -> Vec<&'static str> {
             world.stack_faults.borrow().is_empty() && world.stack_status.contains("ROLLBACK");
         let must_open = case.must_open();
         let story = format!(
-            "seed {seed}: {request_type} {properties} in {}s with {:?}\n{:?}",
-            world.function_timeout, world.invoke_faults, world.cluster
+            "seed {seed}: {request_type} {properties} in {}s with {:?} {:?}\n{:?}",
+            world.function_timeout, world.invoke_faults, world.reply_faults, world.cluster
         );
 
-        let replies = world.replies(&world.event(request_type, properties.clone())).await;
+        let event = world.event(request_type, properties.clone());
+        let replies = AssertUnwindSafe(world.replies(&event)).catch_unwind().await;
+        let replies = replies.unwrap_or_else(|_| panic!("the world refused it: {story}"));
 
         let story = format!("{story}\n{replies:?}");
         let [reply] = &replies[..] else { panic!("not exactly one reply: {story}") };

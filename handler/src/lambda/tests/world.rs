@@ -161,6 +161,10 @@ impl World {
             let outcome = timeout(invocation.available, handle(self, &payload, &invocation)).await;
             match outcome.expect("Lambda ended the invocation") {
                 Ok(_) => return,
+                // In so short a margin, a hand-over that hangs leaves no time for a third attempt.
+                Err(error) if error.kind == "ReplyNotDelivered" && self.function_timeout <= 10 => {
+                    self.decided_at.take();
+                }
                 Err(error) => assert_eq!(error.kind, "HandoverNotConfirmed", "{}", error.message),
             }
             self.function_errors.set(self.function_errors.get() + 1);
