@@ -52,11 +52,6 @@ pub fn sources(
 
 /// Reads those that are older than `cutoff`, and says whether any watch had missed something.
 pub async fn read_again(api: Rc<Api>, sources: Vec<Rc<Source>>, cutoff: Instant) -> bool {
-    let has_missed = async |source: &Rc<Source>| {
-        let version = source.version();
-        source.refresh(&api, |it| !it.is_fresh(cutoff)).await;
-        // A watch that told of the change itself is still running.
-        source.version() != version && !source.is_watching()
-    };
-    join_all(sources.iter().map(has_missed)).await.contains(&true)
+    join_all(sources.iter().map(|it| it.refresh(&api, |it| !it.is_fresh(cutoff)))).await;
+    sources.iter().any(|source| source.has_missed_a_change())
 }

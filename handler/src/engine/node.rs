@@ -43,6 +43,8 @@ pub struct Answered {
     /// When the pass that it belongs to began. It says nothing of any earlier time.
     pub asked_at: Instant,
     pub at: Duration,
+    /// When it last asked the server for all that is not watched. Judging a change does not.
+    pub sampled_at: Duration,
     /// Stands for the endpoints that it probed.
     pub endpoints: u64,
 }
@@ -90,7 +92,8 @@ impl Node {
                         self.what_changed(&outcome.required).map(|why| (count + 1, why));
                 }
                 self.hold_rounds = if is_new { 0 } else { self.hold_rounds + hold_rounds };
-                is_new
+                // A doubt that ends after its grace period begins no hold, but raises the evidence.
+                is_new || (proof.unproven.is_empty() && !self.unproven().is_empty())
             }
             Err(finding) => {
                 self.steady_since = None;

@@ -39,7 +39,7 @@ pub fn while_waiting(
         () if node.has_unsettled_part && is_polled => WHILE_PARTS_WAIT,
         () => return None,
     };
-    Some((last.at + pause, Reason::Retry))
+    Some((last.sampled_at + pause, Reason::Retry))
 }
 
 /// The hold that counts is the one just before the opening, however long ago a fact turned true.
@@ -48,7 +48,7 @@ pub fn during_hold(node: &Node, Countdown { began, ends }: Countdown) -> Vec<(Du
     let Some(last) = node.last.as_ref().filter(|_| node.has_hold()) else { return Vec::new() };
     let start = began.max(ends.saturating_sub(node.hold));
     let round = node.hold / HOLD_ROUNDS;
-    let after = |pause: Duration| start.max(last.at + pause);
+    let after = |pause: Duration| start.max(last.sampled_at + pause);
 
     let mut timers = Vec::new();
     if node.owes_hold_round() {

@@ -248,10 +248,14 @@ impl Scheduler {
         let sees_again = node.outcome().is_some_and(Outcome::is_blind) && !outcome.is_blind();
         let is_first = node.last.is_none();
         let turned_at = if outcome.took > SLOW { Instant::now() } else { job.asked_at };
+        let at = self.clock.elapsed();
+        let is_only_judged = job.reason == Reason::Changed && outcome.evaluation.is_ok();
+        let sampled_at =
+            node.last.as_ref().filter(|_| is_only_judged).map_or(at, |last| last.sampled_at);
         let parts = self.graph.add_parts(&outcome.required, hold, resumed.as_ref());
 
         let Job { asked_at, endpoints, .. } = job;
-        let answered = Answered { outcome, asked_at, at: self.clock.elapsed(), endpoints };
+        let answered = Answered { outcome, asked_at, at, sampled_at, endpoints };
         let node = self.graph.nodes.get_mut(&key);
         let has_progressed =
             node.is_some_and(|it| it.record(answered, job.effort.hold_rounds, &self.options));

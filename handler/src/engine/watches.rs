@@ -23,7 +23,7 @@ impl Watches {
         }
         chosen.truncate(MOST_WATCHES);
         for source in std::mem::replace(&mut self.0, chosen) {
-            if source.is_polled() || !seen.contains(&Rc::as_ptr(&source)) {
+            if !seen.contains(&Rc::as_ptr(&source)) {
                 source.stop_watching();
             }
         }

@@ -19,6 +19,8 @@ const FAILURE_LIFETIME: Duration = Duration::from_millis(400);
 /// How long a source is polled before its watch is tried again.
 const AFTER_FAILED_WATCH: Duration = Duration::from_secs(2);
 const AFTER_REFUSED_WATCH: Duration = Duration::from_secs(60);
+/// How long a source is polled beside its watch, once that has been found to miss a change.
+const AFTER_SILENT_WATCH: Duration = Duration::from_secs(10);
 /// Polling keeps a server busy for one part in this many at most.
 const POLLING_DUTY: u32 = 5;
 
@@ -59,6 +61,7 @@ pub struct Source {
     updates: RefCell<Option<Values>>,
     is_watching: Cell<bool>,
     watch_after: Cell<Instant>,
+    missed_change_at: Cell<Option<Instant>>,
     /// It could be watched, but too many others are.
     is_crowded_out: Cell<bool>,
 }
@@ -81,6 +84,7 @@ impl Source {
             updates: RefCell::default(),
             is_watching: Cell::default(),
             watch_after: Cell::new(Instant::now()),
+            missed_change_at: Cell::default(),
             is_crowded_out: Cell::default(),
         }
     }
@@ -110,7 +114,7 @@ impl Source {
             began.elapsed() >= max_age.max((ended - began) * POLLING_DUTY)
         };
         self.upkeep != Upkeep::Immutable
-            && !self.is_watching.get()
+            && (!self.is_watching.get() || self.has_missed_a_change())
             && self.last_read.get().is_some_and(is_old)
     }
 
@@ -135,7 +139,9 @@ impl Source {
             // A watch that agrees with the server has missed nothing, and may go on.
             if self.store(value) || !self.is_watching.get() {
                 self.updates.replace(is_watchable.then_some(values));
-                self.is_watching.set(false);
+                if self.is_watching.replace(false) && is_watchable {
+                    self.missed_change_at.set(Some(Instant::now()));
+                }
             }
         }
         is_due
@@ -151,11 +157,19 @@ impl Source {
     }
 
     pub fn is_polled(&self) -> bool {
-        !self.can_be_watched() || self.is_crowded_out.get()
+        !self.can_be_watched() || self.is_crowded_out.get() || self.has_missed_a_change()
+    }
+
+    /// A read has just shown what its watch had not.
+    pub fn has_missed_a_change(&self) -> bool {
+        self.missed_change_at.get().is_some_and(|at| at.elapsed() < AFTER_SILENT_WATCH)
     }
 
     pub fn set_crowded_out(&self, is_crowded_out: bool) {
         self.is_crowded_out.set(is_crowded_out);
+        if is_crowded_out {
+            self.stop_watching();
+        }
     }
 
     pub fn is_watching(&self) -> bool {

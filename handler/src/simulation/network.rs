@@ -110,7 +110,8 @@ impl Sender for Socket {
             // What stalls is the answer, which is then older than it looks.
             if simulation.befalls(faults.stalled) {
                 let seconds = simulation.record.lock().random.random_range(1.0..NEVER_ANSWERED);
-                simulation.note_delay(seconds);
+                // The pause after a 429 begins only when that arrives.
+                simulation.note_delay(seconds + f64::from(response.status() == 429));
                 sleep(Duration::from_secs_f64(seconds)).await;
             }
             sleep(simulation.latency / 2).await;

@@ -34,7 +34,11 @@ impl Case {
     }
 
     fn pass(&self) -> f64 {
-        ROUND_TRIPS_IN_A_PASS * self.world.cluster.latency.as_secs_f64()
+        let cluster = &self.world.cluster;
+        // After a few 429s, requests go one at a time.
+        let round_trips =
+            ROUND_TRIPS_IN_A_PASS * if cluster.faults.throttled > 0.0 { 3.0 } else { 1.0 };
+        round_trips * cluster.latency.as_secs_f64()
     }
 
     fn calm_from(&self) -> f64 {
