@@ -15,9 +15,9 @@ pub const INTERVAL: Duration = Duration::from_secs(10);
 /// Of the sources that hold the gate, and of those from which they were found.
 const MOST_OWN: usize = 3;
 const MOST_IN_ALL: usize = 4;
-const ABOVE_INTERVAL: Duration = Duration::from_secs(30);
-/// A long list is read for one part in this many of the time, and at least once a minute.
+/// A long list is read for one part in this many of the time.
 const DUTY: u32 = 25;
+/// For those lists at most, and for the sources above.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(60);
 
 /// The watched sources of each requirement that is not ready, and of those above it. During a hold,
@@ -42,8 +42,10 @@ pub fn sources(
         sources.sort_by_key(|source| source.read_at());
         sources
     };
-    let own = due(waiting().filter(|node| is_awaited(node)).collect(), INTERVAL / 2);
-    let above = due(waiting().filter(|node| node.has_unsettled_part).collect(), ABOVE_INTERVAL);
+    // A probe asks the server by itself.
+    let own = waiting().filter(|node| is_awaited(node) && (is_thorough || node.only_reads()));
+    let own = due(own.collect(), INTERVAL / 2);
+    let above = due(waiting().filter(|node| node.has_unsettled_part).collect(), LONGEST_INTERVAL);
     match is_thorough {
         true => [own, above].concat(),
         false => own.into_iter().take(MOST_OWN).chain(above).take(MOST_IN_ALL).collect(),

@@ -93,6 +93,7 @@ impl Scheduler {
 
     /// Brings the graph, the jobs and the watches in line with the last answers.
     pub fn reconcile(&mut self) {
+        let is_in_final_pass = self.cutoff().is_some();
         let Self { graph, runner, watches, options, .. } = self;
         let now = self.clock.elapsed();
         let is_unsettled = |it: &Node| match it.last {
@@ -100,7 +101,6 @@ impl Scheduler {
             None => runner.is_slow(it.required.key),
         };
         graph.reconcile(is_unsettled);
-
         self.has_waited |= graph.nodes.values().any(is_unsettled);
 
         if self.has_waited {
@@ -120,7 +120,8 @@ impl Scheduler {
         runner.cancel_obsolete(graph);
         let changed_at = Instant::now();
         for node in graph.checks().flatten() {
-            if node.has_moved() {
+            // That pass probes the new endpoints too, and must not be crowded out by their moves.
+            if node.has_moved() && !(is_in_final_pass && node.owes_hold_round()) {
                 runner.ask(node.required.key, Reason::Moved, changed_at);
             } else if node.is_outdated() {
                 runner.ask(node.required.key, Reason::Changed, changed_at);
@@ -209,7 +210,6 @@ impl Scheduler {
             let (key, job, outcome) = tokio::select! {
                 biased;
                 ended = self.runner.next(&self.graph) => ended,
-                () = self.watches.changed(is_stepwise) => return,
                 _ = &mut self.final_reads, if !self.final_reads.is_terminated() => return,
                 has_missed = &mut self.look, if !self.look.is_terminated() => {
                     // What has silenced one watch has usually silenced the others.
@@ -219,6 +219,7 @@ impl Scheduler {
                     return;
                 }
                 () = &mut self.census_renewal, if !self.census_renewal.is_terminated() => return,
+                () = self.watches.changed(is_stepwise) => return,
                 () = sleep_until(timer) => return,
             };
             self.record(key, job, outcome);

@@ -193,6 +193,14 @@ async fn scaling_and_moving_pods_restart_neither_the_hold_nor_the_grace_period()
 }
 
 #[tokio::test(start_paused = true)]
+async fn endpoints_that_move_faster_than_a_dry_run_do_not_keep_the_gate_shut() {
+    let mut cluster = Simulation::new([always(Slow)]);
+    cluster.operators[0].churn = Some(Churn { period: 3.0, starts_moving: false });
+    let (evidence, at) = wait(cluster, within(600)).await.end();
+    assert!(evidence == Evidence::Proven && at <= 60, "{evidence} at {at}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_cluster_that_never_settles_is_asked_at_the_budgets_rate_and_told_why() {
     let flapping =
         (0..400).map(|step| (f64::from(step) * 1.5, [Healthy, NoEndpoints][step as usize % 2]));

@@ -12,6 +12,7 @@ use super::route::Route;
 use crate::kube::{Form, Path, Reader};
 use crate::model::Finding;
 use crate::rules::admission::{self, Operation, Request};
+use crate::rules::crd::Definition;
 use crate::rules::kinds::{GroupResource, Served, api_version};
 use crate::rules::labels::{Labels, Metadata};
 
@@ -195,6 +196,18 @@ pub async fn places(
 pub async fn shapes(reader: &Reader, served: &Served) -> Result<Rc<Option<Vec<Value>>>, Finding> {
     let custom = reader.schema(served, schema::objects).await?;
     Ok(if custom.is_some() { custom } else { Rc::new(Some(builtin::objects(&served.resource))) })
+}
+
+/// The kind's CRD, if it is needed to recognise the webhook's mark on a probe.
+pub async fn definition(
+    reader: &Reader,
+    route: &Route,
+    served: &Served,
+) -> Result<Option<Rc<Definition>>, Finding> {
+    match route.hook().is_some_and(|hook| hook.mutating) {
+        true => reader.definition(&served.resource).await,
+        false => Ok(None),
+    }
 }
 
 /// The resources that a probe of these routes may write to, for deriving RBAC.

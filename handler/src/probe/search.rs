@@ -121,7 +121,7 @@ impl<'a> Search<'a> {
         };
         let (shapes, definition) = or_end(futures::try_join!(
             candidates::shapes(reader, served),
-            reader.definition(&served.resource)
+            candidates::definition(reader, self.route, served)
         ))?;
         let shapes = shapes.as_deref().filter(|_| !is_update).unwrap_or(&[Value::Null]);
         'places: for place in &places {
@@ -207,7 +207,7 @@ pub async fn prepare(
         futures::try_join!(
             candidates::places(reader, route, served, Operation::Create),
             candidates::shapes(reader, served),
-            reader.definition(&served.resource),
+            candidates::definition(reader, route, served),
         )?;
     }
     Ok(())

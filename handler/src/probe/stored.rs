@@ -7,6 +7,7 @@ use kube::core::{ObjectMeta, Selector};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::candidates;
 use super::choice::{self, Place, Probe};
 use super::route::Route;
 use crate::kube::{Form, Path, Reader, Upkeep};
@@ -43,7 +44,7 @@ pub async fn probes(
     let selector = route.hook().and_then(|it| Selector::try_from(it.object_selector.clone()).ok());
     let selector = selector.unwrap_or_default().to_string();
     let namespaces = if served.namespaced { reader.namespaces().await? } else { Vec::new() };
-    let definition = reader.definition(&served.resource).await?;
+    let definition = candidates::definition(reader, route, served).await?;
 
     let likeliest = places.iter().filter_map(|place| place.namespace.as_deref());
     for namespace in likeliest.map(Some).chain([None]) {

@@ -9,6 +9,8 @@ use crate::checks::stage::*;
 use crate::common::{mentions, side_by_side, start_by_default};
 use crate::races::each;
 
+type Respond = fn(&Call) -> Value;
+
 const SECRET: &str = "only-the-user-knows";
 
 /// It takes for granted that an object has annotations.
@@ -108,7 +110,7 @@ async fn a_status_that_no_object_could_change_is_broken() -> Result<()> {
 async fn a_webhook_that_fails_a_stored_object_too_is_broken_and_that_object_is_never_quoted()
 -> Result<()> {
     let quoting = |call: &Call| json!({"allowed": false, "status": {"code": 500, "message": call.request["object"]["spec"].to_string()}});
-    let rows: [(_, fn(&Call) -> Value, _); 4] = [
+    let rows: [(_, Respond, _); 4] = [
         ("Fail", |_| json!(500), "webhook-error"),
         ("Fail", |_| CRASH, "webhook-error"),
         ("Fail", quoting, "webhook-error"),
