@@ -12,16 +12,16 @@ use super::node::Node;
 use crate::kube::{Api, Source};
 
 pub const INTERVAL: Duration = Duration::from_secs(10);
-/// Of the sources that hold the gate, and of those from which they were found.
-const MOST_OWN: usize = 3;
-const MOST_IN_ALL: usize = 4;
+/// Of the sources that hold the gate.
+const MOST_AT_ONCE: usize = 3;
 /// A long list is read for one part in this many of the time.
 const DUTY: u32 = 25;
 /// For those lists at most, and for the sources above.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(60);
 
-/// The watched sources of each requirement that is not ready, and of those above it. During a hold,
-/// those of all. Unless `is_thorough`, only the few that were read longest ago.
+/// The watched sources of what holds the gate, which during a hold is everything. Unless
+/// `is_thorough`, only the few that were read longest ago, and now and then those from which one
+/// check found them: the gate cannot open before that check does.
 pub fn sources(
     graph: &Graph,
     is_ready: impl Fn(&Node) -> bool,
@@ -29,7 +29,10 @@ pub fn sources(
 ) -> Vec<Rc<Source>> {
     let is_holding = graph.nodes.values().all(&is_ready);
     let is_awaited = |node: &Node| is_holding || !is_ready(node);
-    let waiting = || graph.checks().filter(|check| check.clone().any(is_awaited)).flatten();
+    let waiting =
+        |most| graph.checks().filter(|check| check.clone().any(is_awaited)).take(most).flatten();
+    let (most_sources, most_checks) =
+        if is_thorough { (usize::MAX, usize::MAX) } else { (MOST_AT_ONCE, 1) };
     let mut seen = HashSet::new();
     let mut due = |nodes: Vec<&Node>, interval: Duration| {
         let is_due = |source: &Source| {
@@ -43,13 +46,11 @@ pub fn sources(
         sources
     };
     // A probe asks the server by itself.
-    let own = waiting().filter(|node| is_awaited(node) && (is_thorough || node.only_reads()));
+    let own =
+        waiting(usize::MAX).filter(|node| is_awaited(node) && (is_thorough || node.only_reads()));
     let own = due(own.collect(), INTERVAL / 2);
-    let above = due(waiting().filter(|node| node.has_unsettled_part).collect(), LONGEST_INTERVAL);
-    match is_thorough {
-        true => [own, above].concat(),
-        false => own.into_iter().take(MOST_OWN).chain(above).take(MOST_IN_ALL).collect(),
-    }
+    let above = waiting(most_checks).filter(|node| node.has_unsettled_part && is_ready(node));
+    own.into_iter().take(most_sources).chain(due(above.collect(), LONGEST_INTERVAL)).collect()
 }
 
 /// Reads those that are older than `cutoff`, and says whether any watch had missed something.

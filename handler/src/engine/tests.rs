@@ -136,7 +136,7 @@ async fn the_final_pass_finds_a_crd_that_a_stalled_watch_did_not_tell_of() {
         Simulation::new([vec![(0.0, Healthy), (1.0, DeadConverter), (25.0, Healthy)]]);
     cluster.faults.stale_watch = 1.0;
     let (evidence, at) = wait_for(Operator::operator_check, cluster, within(600)).await.end();
-    assert!(evidence == Evidence::Proven && (27..100).contains(&at), "{evidence} at {at}");
+    assert!(evidence == Evidence::Proven && (27..95).contains(&at), "{evidence} at {at}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -16,7 +16,7 @@ const GRACE: f64 = 120.0;
 /// For the hold, and the retries that a flap calls for.
 const TIME_TO_OPEN: f64 = 30.0;
 /// For the periodic look to come round to every source of a check.
-const TIME_TO_NOTICE_SILENCE: f64 = 90.0;
+const TIME_TO_NOTICE_SILENCE: f64 = 70.0;
 /// What no watch shows is sampled, in so many rounds of a hold and at most once a second.
 const ROUNDS: f64 = 4.0;
 

@@ -85,7 +85,9 @@ fn play(seed: u64) -> Vec<&'static str> {
         let was_run_again = world.function_errors.get() > 0;
         let is_right = match *request_type {
             "Create" => outcome != "skipped",
-            "Update" if is_known_rollback => outcome != "failed" && reply.decided_at < 145.0,
+            "Update" if is_known_rollback => {
+                outcome != "failed" && (was_run_again || reply.decided_at < 145.0)
+            }
             "Update" => outcome != "skipped" || world.stack_status.contains("ROLLBACK"),
             _ => outcome != "failed",
         };

@@ -59,6 +59,7 @@ pub struct World {
     pub function_errors: Cell<u32>,
     /// When the last invocation began.
     pub resumed_at: Cell<f64>,
+    has_hung: Cell<bool>,
     queued: RefCell<Vec<String>>,
     has_queued: Notify,
     decided_at: Cell<Option<f64>>,
@@ -69,7 +70,7 @@ impl World {
     pub fn new(cluster: Simulation) -> Self {
         let (stack_faults, invoke_faults, reply_faults, invocations, function_errors) =
             Default::default();
-        let (resumed_at, queued, has_queued, decided_at, replies) = Default::default();
+        let (resumed_at, has_hung, queued, has_queued, decided_at, replies) = Default::default();
         Self {
             cluster: Arc::new(cluster),
             function_timeout: 900,
@@ -81,6 +82,7 @@ impl World {
             invocations,
             function_errors,
             resumed_at,
+            has_hung,
             queued,
             has_queued,
             decided_at,
@@ -161,8 +163,8 @@ impl World {
             let outcome = timeout(invocation.available, handle(self, &payload, &invocation)).await;
             match outcome.expect("Lambda ended the invocation") {
                 Ok(_) => return,
-                // In so short a margin, a hand-over that hangs leaves no time for a third attempt.
-                Err(error) if error.kind == "ReplyNotDelivered" && self.function_timeout <= 10 => {
+                // A hand-over that hangs leaves time for two attempts. Then the event is run again.
+                Err(error) if error.kind == "ReplyNotDelivered" && self.has_hung.take() => {
                     self.decided_at.take();
                 }
                 Err(error) => assert_eq!(error.kind, "HandoverNotConfirmed", "{}", error.message),
@@ -207,6 +209,7 @@ impl Platform for World {
     }
 
     async fn invoke(&self, _: &str, payload: &str) -> Result<(), InvokeFailure> {
+        self.has_hung.set(self.invoke_faults.borrow().first() == Some(&Fault::Hang));
         let fault = meet(&self.invoke_faults).await;
         if matches!(fault, None | Some(Fault::LateAnswer | Fault::LostAnswer)) {
             self.enqueue(payload);
