@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use super::Finding;
-
 /// Why a finding may be the gate's own trouble, and not the next step's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Doubt {
@@ -137,30 +135,5 @@ impl Doubt {
                 advice: "For proof, mend the webhook that is slow or failing open, or raise Timeout",
             },
         }
-    }
-}
-
-/// A finding that is in doubt.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Unproven {
-    pub finding: Finding,
-    pub doubt: Doubt,
-}
-
-impl Unproven {
-    pub fn grace(&self) -> GracePeriod {
-        self.doubt.rule().holds
-    }
-
-    pub fn becomes(&self) -> Becomes {
-        self.doubt.rule().becomes
-    }
-}
-
-impl Finding {
-    /// The one way to let a check pass in spite of a finding.
-    pub fn tolerated(self, doubt: Doubt) -> Unproven {
-        let finding = if self.fix().is_empty() { self.with_fix(doubt.rule().advice) } else { self };
-        Unproven { finding, doubt }
     }
 }

@@ -11,7 +11,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde::{Deserialize, Serialize};
 
 pub use cause::Cause;
-pub use doubt::{Becomes, Doubt, GracePeriod, Unproven};
+pub use doubt::{Becomes, Doubt, GracePeriod};
 
 /// Of the text that a cause and its symptom share.
 const CAUSE_BYTES: usize = 680;
@@ -109,6 +109,12 @@ impl Finding {
     pub fn fix(&self) -> &str {
         self.fix.as_deref().unwrap_or(self.cause.advice())
     }
+
+    /// The one way to let a check pass in spite of a finding.
+    pub fn tolerated(self, doubt: Doubt) -> Unproven {
+        let finding = if self.fix().is_empty() { self.with_fix(doubt.rule().advice) } else { self };
+        Unproven { finding, doubt }
+    }
 }
 
 impl fmt::Display for Finding {
@@ -137,6 +143,23 @@ pub struct Proof {
 impl Proof {
     pub fn of(fact: impl AsRef<str>) -> Self {
         Self { facts: vec![redact::for_display(fact.as_ref())], ..Self::default() }
+    }
+}
+
+/// A finding that is in doubt.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unproven {
+    pub finding: Finding,
+    pub doubt: Doubt,
+}
+
+impl Unproven {
+    pub fn grace(&self) -> GracePeriod {
+        self.doubt.rule().holds
+    }
+
+    pub fn becomes(&self) -> Becomes {
+        self.doubt.rule().becomes
     }
 }
 
