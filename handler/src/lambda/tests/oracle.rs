@@ -15,8 +15,8 @@ const ROUND_TRIPS_IN_A_PASS: f64 = 40.0;
 const GRACE: f64 = 120.0;
 /// For the hold, and the retries that a flap calls for.
 const TIME_TO_OPEN: f64 = 30.0;
-/// For the periodic look to come round to every source of a check.
-const TIME_TO_NOTICE_SILENCE: f64 = 70.0;
+/// For polling, or the periodic look, to come round to every source of a check.
+const TIME_TO_NOTICE: f64 = 70.0;
 /// What no watch shows is sampled, in so many rounds of a hold and at most once a second.
 const ROUNDS: f64 = 4.0;
 
@@ -65,8 +65,9 @@ impl Case {
 
     /// For one that must open.
     pub fn was_prompt(&self, reply: &Reply) -> bool {
-        let may_be_silent = self.world.cluster.faults.stale_watch > 0.0;
-        let allowed = TIME_TO_OPEN + if may_be_silent { TIME_TO_NOTICE_SILENCE } else { 0.0 };
+        let cluster = &self.world.cluster;
+        let is_watched = cluster.may_watch && cluster.faults.stale_watch == 0.0;
+        let allowed = TIME_TO_OPEN + if is_watched { 0.0 } else { TIME_TO_NOTICE };
         reply.decided_at < self.calm_from() + allowed
     }
 
@@ -114,8 +115,14 @@ impl Case {
                 _ => pass / 2.0,
             };
             until - since.max(start) <= may_be_missed
+                // It ended after the gate could have opened in spite of it.
+                || (state == Rolling && self.is_outlasted(since, until))
                 || self.is_true(operator, check, (since, state), reply, start)
         })
+    }
+
+    fn is_outlasted(&self, since: f64, now: f64) -> bool {
+        now >= since + GRACE.min((self.deadline() - since) / 2.0)
     }
 
     /// Whether the gate may give `reply` while the operator is in this state, from `start` on.
@@ -128,6 +135,9 @@ impl Case {
         start: f64,
     ) -> bool {
         let (end, is_observed) = (reply.decided_at, reply.body["Data"]["Evidence"] == "observed");
+        let summary = crate::rules::text(&reply.body["Data"]["Summary"]);
+        let has_no_counters = self.world.cluster.faults.dropped > 0.01
+            && summary.contains("does not stay with one API server");
         // Only without a hold may a server be missed, and only one that has joined.
         let servers =
             self.world.cluster.servers.during(if self.hold() > 0.0 { start } else { 0.0 }, end);
@@ -138,14 +148,18 @@ impl Case {
             (_, Healthy) => true,
             (kind, DeadConverter) => kind != "Operator",
             (kind, Unregistered) => kind == "Manifest",
-            (_, Rolling) => {
-                is_observed && end >= since + GRACE.min((self.deadline() - since) / 2.0)
-            }
+            (_, Rolling) => is_observed && self.is_outlasted(since, end),
             (_, RefusedFrom(server)) if servers.iter().any(|(_, all)| !all.contains(&server)) => {
                 true
             }
             // The next step would succeed without it, and the user did not name it.
             ("Manifest", _) => operator.fails_open && is_observed,
+            // Connections were lost so often that no server's counters could be followed.
+            (_, Refused | RefusedFrom(_) | Blocked | Erroring)
+                if operator.fails_open && has_no_counters =>
+            {
+                true
+            }
             // It may fail for made-up objects alone.
             (_, Erroring) => !operator.has_stored_object && is_observed,
             _ => false,
