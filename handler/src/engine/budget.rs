@@ -17,7 +17,7 @@ const FIRST_MINUTE: Duration = Duration::from_secs(60);
 const BURST: Duration = Duration::from_millis(250);
 /// One costly pass must not leave the gate blind for long.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-/// The reserve is this many requests, and so many times what the first look took.
+/// The reserve is this many requests, and so many times what one look at everything takes.
 const LEAST_RESERVE: u32 = 500;
 const LOOKS_IN_RESERVE: u32 = 10;
 /// A retry is paid for when it ends, and gives back what it drew meanwhile.
@@ -40,9 +40,9 @@ impl Budget {
         self.rate.available_at()
     }
 
-    /// `sent` are all the requests so far, and `first_look` is what one look at everything takes.
-    pub fn count(&mut self, sent: u32, first_look: u32) {
-        let growth = (LEAST_RESERVE + LOOKS_IN_RESERVE * first_look).saturating_sub(self.reserve);
+    /// `sent` are all the requests so far, and `look` is what one look at everything takes.
+    pub fn count(&mut self, sent: u32, look: u32) {
+        let growth = (LEAST_RESERVE + LOOKS_IN_RESERVE * look).saturating_sub(self.reserve);
         (self.reserve, self.left) = (self.reserve + growth, self.left + growth);
         let new = sent.saturating_sub(std::mem::replace(&mut self.counted, sent));
         self.charge(new.saturating_sub(self.left));

@@ -29,8 +29,8 @@ pub struct Node {
     pub has_unsettled_part: bool,
     /// How many rounds of its hold it has taken.
     pub hold_rounds: u32,
-    /// The requests that its first evaluation took.
-    pub first_cost: u32,
+    /// The most requests that an evaluation has taken, outside the rounds of a hold.
+    pub cost: u32,
     /// How often its hold has begun again, and why it last did.
     pub restarts: Option<(usize, String)>,
     steady_since: Option<Duration>,
@@ -55,7 +55,7 @@ impl Node {
         let history = Rc::new(if was_unsteady { History::resumed() } else { History::default() });
         let completed = resumed.as_ref().and_then(|it| it.completed.get(&required.key));
         history.completed.replace(completed.cloned().unwrap_or_default());
-        let (last, has_unsettled_part, hold_rounds, first_cost, restarts) = Default::default();
+        let (last, has_unsettled_part, hold_rounds, cost, restarts) = Default::default();
         let (steady_since, grace, previously_asked_at) = Default::default();
         Self {
             required,
@@ -67,7 +67,7 @@ impl Node {
             steady_since,
             grace,
             hold_rounds,
-            first_cost,
+            cost,
             restarts,
             previously_asked_at,
         }
@@ -107,8 +107,8 @@ impl Node {
             }
         };
         self.resumed.take_if(|_| !outcome.is_blind());
-        if self.last.is_none() {
-            self.first_cost = outcome.requests;
+        if hold_rounds == 0 {
+            self.cost = self.cost.max(outcome.requests);
         }
         self.previously_asked_at = self.last.replace(answered).map(|last| last.asked_at);
         has_progressed

@@ -276,7 +276,7 @@ impl Scheduler {
             |node: &Node| node.last.is_none() && !self.runner.is_slow(node.required.key);
         if let Some(api) = self.api().filter(|_| !self.graph.nodes.values().any(is_looking)) {
             self.budget
-                .count(api.requests(), self.graph.nodes.values().map(|it| it.first_cost).sum());
+                .count(api.requests(), self.graph.nodes.values().map(|node| node.cost).sum());
         }
         let is_paused = self.budget.is_overdrawn() && !self.is_in_last_stretch();
         self.runner.set_pause(is_paused);
