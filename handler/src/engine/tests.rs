@@ -399,6 +399,13 @@ async fn many_checks_that_heal_together_are_not_paced() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_large_manifest_whose_namespace_comes_late_is_not_paced() {
+    let cluster = Simulation::new([vec![(0.0, NoNamespace), (10.0, Healthy)]]);
+    let run = wait_for(|operator| operator.manifest_check(1000), cluster, within(600)).await;
+    assert!(run.report.ready && run.at < 13.0, "{}", run.at);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_heavy_first_pass_is_not_followed_by_a_blind_spell() {
     let mut scripts = vec![always(Healthy); 30];
     scripts[0] = vec![(0.0, Refused), (0.3, Healthy)];

@@ -12,7 +12,7 @@ impl Operator {
         let (name, state) = (&self.name, *self.script.at(now));
         let is_registered = state != State::Unregistered;
         let mut object = match plural {
-            "namespaces" => {
+            "namespaces" if state != State::NoNamespace => {
                 json!({"metadata": {"name": name, "labels": {"kubernetes.io/metadata.name": name}}})
             }
             "mutatingwebhookconfigurations" if is_registered && self.is_mutating() => {

@@ -11,6 +11,7 @@ pub enum State {
     Rolling,
     /// Neither its webhook configuration nor its CRD exists.
     Unregistered,
+    NoNamespace,
     NoEndpoints,
     JobFailed,
     /// It answers, and has a CRD that no webhook covers.
