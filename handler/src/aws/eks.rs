@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use super::iam::Iam;
 use super::identity::{Identity, Role};
-use super::own::Aws;
+use super::own::{Aws, Identities};
 use super::pacer::Pacer;
 use super::{fault, token};
 use crate::model::{Cause, Finding, explain};
@@ -29,7 +29,10 @@ pub struct Eks {
     name: String,
     region: Region,
     config: aws_sdk_eks::config::Builder,
-    pub identity: Rc<Identity>,
+    /// Who calls EKS and IAM.
+    pub caller: Rc<Identity>,
+    /// Who the cluster sees.
+    pub signer: Rc<Identity>,
     /// That of the cluster's account.
     pub iam: Iam,
     pacer: Pacer,
@@ -41,14 +44,15 @@ impl Eks {
     pub fn new(aws: &Aws, name: &str, region: Option<&str>, role: Option<Role>) -> Option<Self> {
         let region = region.map(|name| Region::new(name.to_owned()));
         let region = region.or_else(|| aws.config.region().cloned())?;
-        let identity = Rc::new(Identity::new(aws.clone(), role, region.clone()));
+        let Identities { caller, signer } = aws.identities(role, &region);
         Some(Self {
             name: name.to_owned(),
             config: aws_sdk_eks::config::Builder::from(&aws.config)
                 .region(region.clone())
                 .identity_cache(IdentityCache::no_cache()),
-            iam: Iam::new(aws, region.clone(), Rc::clone(&identity)),
-            identity,
+            iam: Iam::new(aws, region.clone(), Rc::clone(&caller)),
+            caller,
+            signer,
             region,
             pacer: Pacer::default(),
             namespaces: RefCell::default(),
@@ -65,7 +69,7 @@ impl Eks {
     }
 
     pub async fn token(&self, cluster: &Description) -> Result<String, Finding> {
-        let credentials = self.identity.credentials().await?;
+        let credentials = self.signer.credentials().await?;
         let minted =
             token::mint(&credentials, self.region.as_ref(), &cluster.token_id, SystemTime::now());
         minted.await.map_err(|error| {
@@ -165,7 +169,7 @@ impl Eks {
     }
 
     async fn client(&self) -> Result<aws_sdk_eks::Client, Finding> {
-        let config = self.config.clone().credentials_provider(self.identity.credentials().await?);
+        let config = self.config.clone().credentials_provider(self.caller.credentials().await?);
         Ok(aws_sdk_eks::Client::from_conf(config.build()))
     }
 }

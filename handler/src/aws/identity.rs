@@ -1,43 +1,63 @@
 //! The credentials that the gate shows to EKS and the cluster, renewed before they expire.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
-use aws_config::Region;
+use aws_config::SdkConfig;
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::ProvideCredentials;
+use aws_sdk_sts::config::IdentityCache;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::fault;
-use super::own::Aws;
 use crate::model::redact::Hidden;
 use crate::model::{Cause, Finding, explain};
 
 const LOAD_TIMEOUT: Duration = Duration::from_secs(30);
 /// For credentials that do not say when they expire, such as a file that something else rewrites.
 const REREAD_AFTER: Duration = Duration::from_secs(600);
+const SESSION_NAME: &str = "eks-gate";
+/// A token is a call to GetCallerIdentity, which no policy can deny.
+const ALLOW_NOTHING: &str =
+    r#"{"Version":"2012-10-17","Statement":[{"Effect":"Deny","Action":"*","Resource":"*"}]}"#;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Role {
     pub arn: String,
     pub external_id: Option<String>,
+    /// The environment variable that named it, if no property did.
+    pub variable: Option<&'static str>,
+    /// Its session can sign the cluster's token, and do nothing else.
+    pub only_signs: bool,
 }
 
 pub struct Identity {
-    aws: Aws,
-    role: Option<Role>,
-    sts: OnceCell<aws_sdk_sts::Client>,
-    fallback_region: Region,
+    config: SdkConfig,
+    /// A role, and who assumes it. Without one, the credentials are the environment's.
+    assumed: Option<(Role, Rc<Identity>)>,
     /// With the time at which to renew them.
     current: Mutex<Option<(Credentials, Instant)>>,
-    secrets: RefCell<Hidden>,
+    /// Shared by all the roles that are assumed from the same credentials.
+    secrets: Rc<RefCell<Hidden>>,
 }
 
 impl Identity {
-    pub fn new(aws: Aws, role: Option<Role>, fallback_region: Region) -> Self {
-        let (sts, current, secrets) = Default::default();
-        Self { aws, role, sts, fallback_region, current, secrets }
+    /// STS is asked in the Region of `config`.
+    pub fn of_environment(config: SdkConfig) -> Rc<Self> {
+        Rc::new(Self { config, assumed: None, current: Mutex::default(), secrets: Rc::default() })
+    }
+
+    /// Itself, if there is no role. Nothing is sent yet.
+    pub fn assuming(self: &Rc<Self>, role: Option<Role>) -> Rc<Self> {
+        let Some(role) = role else { return Rc::clone(self) };
+        Rc::new(Self {
+            config: self.config.clone(),
+            assumed: Some((role, Rc::clone(self))),
+            current: Mutex::default(),
+            secrets: Rc::clone(&self.secrets),
+        })
     }
 
     /// Renews at half of the lifetime, which leaves the other half for STS to fail in.
@@ -63,7 +83,11 @@ impl Identity {
 
     /// For when AWS has refused credentials that looked valid.
     pub async fn discard(&self) {
-        self.current.lock().await.take();
+        let mut next = Some(self);
+        while let Some(identity) = next {
+            identity.current.lock().await.take();
+            next = identity.assumed.as_ref().map(|(_, by)| &**by);
+        }
     }
 
     /// Takes out any key that a server has quoted back.
@@ -73,39 +97,45 @@ impl Identity {
 
     /// The ARN that the cluster sees, for a message about access.
     pub async fn principal(&self) -> Option<String> {
-        match &self.role {
-            Some(role) => Some(role.arn.clone()),
-            None => self.sts().get_caller_identity().send().await.ok()?.arn,
+        match &self.assumed {
+            Some((role, _)) => Some(role.arn.clone()),
+            None => self.sts().await.ok()?.get_caller_identity().send().await.ok()?.arn,
         }
     }
 
     async fn obtain(&self) -> Result<Credentials, Finding> {
-        let own = self.own_credentials().await?;
-        self.keep_secret(&own);
-        let Some(role) = &self.role else { return Ok(own) };
+        let credentials = match &self.assumed {
+            Some((role, by)) => Box::pin(by.assume(role)).await?,
+            None => self.own_credentials().await?,
+        };
+        self.keep_secret(&credentials);
+        Ok(credentials)
+    }
 
-        let request = self.sts().assume_role().role_arn(&role.arn).role_session_name("eks-gate");
-        let answer = request.set_external_id(role.external_id.clone()).send().await;
-        let answer = answer.map_err(|error| fault::of("sts:AssumeRole", &error))?;
+    async fn assume(&self, role: &Role) -> Result<Credentials, Finding> {
+        let request = (self.sts().await?.assume_role())
+            .role_arn(&role.arn)
+            .role_session_name(SESSION_NAME)
+            .set_external_id(role.external_id.clone())
+            .set_policy(role.only_signs.then(|| ALLOW_NOTHING.to_owned()));
+        let answer = request.send().await;
+        let answer = answer.map_err(|error| role.explain(fault::of("sts:AssumeRole", &error)))?;
         let session = answer.credentials.ok_or_else(|| {
             Finding::new(Cause::AwsUnavailable, "sts:AssumeRole answered without credentials")
         })?;
-        let assumed = Credentials::new(
+        Ok(Credentials::new(
             session.access_key_id,
             session.secret_access_key,
             Some(session.session_token),
             SystemTime::try_from(session.expiration).ok(),
             "AssumeRole",
-        );
-        self.keep_secret(&assumed);
-        Ok(assumed)
+        ))
     }
 
     async fn own_credentials(&self) -> Result<Credentials, Finding> {
         let missing =
             |why: &str| Finding::new(Cause::AwsCredentials, format!("no AWS credentials: {why}"));
-        let provider =
-            self.aws.config.credentials_provider().ok_or_else(|| missing("none is set"))?;
+        let provider = self.config.credentials_provider().ok_or_else(|| missing("none is set"))?;
         let loaded = timeout(LOAD_TIMEOUT, provider.provide_credentials()).await;
         loaded.map_err(|_| missing("loading them timed out"))?.map_err(|e| missing(&explain(&e)))
     }
@@ -118,13 +148,25 @@ impl Identity {
         }
     }
 
-    /// In the gate's own Region, which is the one that its VPC may have an endpoint for.
-    fn sts(&self) -> &aws_sdk_sts::Client {
-        self.sts.get_or_init(|| {
-            let region = self.aws.config.region().unwrap_or(&self.fallback_region).clone();
-            let config = aws_sdk_sts::config::Builder::from(&self.aws.config).region(region);
-            aws_sdk_sts::Client::from_conf(config.build())
-        })
+    async fn sts(&self) -> Result<aws_sdk_sts::Client, Finding> {
+        let config = aws_sdk_sts::config::Builder::from(&self.config)
+            .identity_cache(IdentityCache::no_cache())
+            .credentials_provider(self.credentials().await?);
+        Ok(aws_sdk_sts::Client::from_conf(config.build()))
+    }
+}
+
+impl Role {
+    /// No property names the role of a variable, so the reader has to be told where it came from.
+    fn explain(&self, finding: Finding) -> Finding {
+        let Some(variable) = self.variable else { return finding };
+        let finding = finding.reworded(|seen| format!("{variable} is {}, and {seen}", self.arn));
+        match finding.cause {
+            Cause::AssumeRoleDenied => {
+                finding.with_fix("Let that role's trust policy admit the function's execution role")
+            }
+            _ => finding,
+        }
     }
 }
 

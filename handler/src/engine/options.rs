@@ -70,6 +70,7 @@ pub fn eks_access(aws: &Aws, properties: &Properties) -> Result<EksAccess, Strin
     let role = properties.assume_role_arn.as_ref().map(|arn| Role {
         arn: arn.to_string(),
         external_id: properties.external_id.as_ref().map(ToString::to_string),
+        ..Role::default()
     });
     let eks = Eks::new(aws, cluster.name(), properties.region(), role);
     let eks = eks

@@ -27,7 +27,7 @@ pub async fn answer(
     let mut wait = Wait::new(access, plan.checks, options, clock, Vec::new());
     run_logged(&mut wait).await;
     match wait.report() {
-        report if report.ready => Ok(json!(report)),
+        report if report.ready || plan.properties.is_best_effort() => Ok(json!(report)),
         report => {
             let cause = cause(
                 &report,

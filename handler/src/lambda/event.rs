@@ -11,7 +11,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use crate::engine::Clocks;
 use crate::input::duration::Span;
 use crate::input::text;
-use crate::spec::Problems;
+use crate::spec::{Problems, best_effort};
 
 const HANDOVER_KEY: &str = "EksGateHandover";
 
@@ -41,6 +41,10 @@ impl<'a> Event<'a> {
 
     pub fn properties(&self) -> Result<Value, Problems> {
         self.fields.get("ResourceProperties").map_or(Ok(Value::Null), |raw| properties(raw.get()))
+    }
+
+    pub fn asks_for_best_effort(&self) -> bool {
+        self.fields.get("ResourceProperties").is_some_and(|raw| best_effort::is_asked(raw.get()))
     }
 
     /// It may be here, among the properties, or both.

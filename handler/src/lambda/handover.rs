@@ -37,7 +37,7 @@ pub async fn hand_over(
     // An attempt that is cut off proves nothing, so none begins late.
     let last_start = Instant::now() + margin / 4;
     let mut were_all_refused = true;
-    let attempts = (|| platform.invoke(function, &payload))
+    let attempts = (|| platform.invoke(function, &payload, last_start))
         .retry(ConstantBuilder::new().with_delay(margin / 30).with_max_times(4))
         .when(|failure| {
             failure.finding.cause == Cause::AwsUnavailable && Instant::now() < last_start

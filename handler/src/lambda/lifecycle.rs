@@ -16,7 +16,7 @@ use super::platform::{Invocation, Platform};
 use super::reply::{self, Answer};
 use crate::engine::{Clock, Report, Wait, WaitOptions};
 use crate::model::{Evidence, Outputs};
-use crate::spec::{self, Plan, Source};
+use crate::spec::{self, Plan, Source, best_effort};
 
 const DEFAULT_SERVICE_TIMEOUT: Duration = Duration::from_secs(3_600);
 const ROLLBACK_WAIT: Duration = Duration::from_secs(120);
@@ -39,6 +39,7 @@ pub struct Request<'a, P> {
     /// The time kept free before the nearer of Lambda's deadline and CloudFormation's.
     margin: Cell<Duration>,
     is_rolling_back: Cell<Option<bool>>,
+    is_best_effort: Cell<bool>,
     /// Every success carries them all, or a `GetAtt` would fail. One that was not seen is empty.
     outputs: RefCell<Outputs>,
 }
@@ -65,6 +66,7 @@ impl<'a, P: Platform> Request<'a, P> {
         Self {
             platform,
             kind: event.text("RequestType"),
+            is_best_effort: Cell::new(event.asks_for_best_effort()),
             event,
             invocation,
             started_at,
@@ -145,6 +147,9 @@ impl<'a, P: Platform> Request<'a, P> {
             },
             other => return Err(format!("Unknown RequestType {}.", crate::input::quote(other))),
         };
+        if plan.as_ref().is_err_and(best_effort::is_refused) {
+            self.is_best_effort.set(false);
+        }
         self.wait(plan.map_err(|problems| format!("{problems}."))?).await
     }
 
@@ -257,17 +262,28 @@ impl<'a, P: Platform> Request<'a, P> {
         .await
     }
 
-    /// The answer for a gate that did not open. Failing a Delete or a rollback would wedge the stack.
+    /// Why the request must not fail. Failing a Delete or a rollback would wedge the stack.
+    fn excuse(&self) -> Option<&'static str> {
+        match self.kind.as_str() {
+            "Delete" => Some("A Delete never fails."),
+            "Update" if self.is_rolling_back.get() == Some(true) => {
+                Some("The stack is rolling back.")
+            }
+            "Create" | "Update" if self.is_best_effort.get() => Some("BestEffort is set."),
+            _ => None,
+        }
+    }
+
+    /// The answer for a gate that did not open.
     async fn shut(&self, cause: String) -> Answer {
-        if self.kind == "Update" && self.is_rolling_back.get() != Some(true) {
+        if self.kind == "Update" && self.excuse().is_none() {
             // With no answer in time, what was known before stands.
             let _ = timeout(self.margin.get() / 6, self.ask_stack()).await;
         }
+        if let Some(excuse) = self.excuse() {
+            return self.skipped(format!("{excuse} {cause}"));
+        }
         let way_out = match (self.kind.as_str(), self.is_rolling_back.get()) {
-            ("Delete", _) => return self.skipped(format!("A Delete never fails. {cause}")),
-            ("Update", Some(true)) => {
-                return self.skipped(format!("The stack is rolling back. {cause}"));
-            }
             ("Update", None) => format!(
                 "If this was a rollback, run `aws cloudformation continue-update-rollback --resources-to-skip {}`, \
                  and allow the function cloudformation:DescribeStacks. ",

@@ -10,6 +10,7 @@ mod limits;
 mod logging;
 mod platform;
 mod reply;
+mod roles;
 #[cfg(test)]
 mod tests;
 
@@ -42,8 +43,8 @@ async fn answer_invocations() -> Result<(), lambda_runtime::Error> {
         async |LambdaEvent { payload, context }: LambdaEvent<Box<RawValue>>| {
             let span = tracing::error_span!("invocation", id = context.request_id);
             let invocation = invocation(context);
-            let handled =
-                handle(&Aws::load(None).await, payload.get(), &invocation).instrument(span).await;
+            let aws = Aws::load(None).await.with_roles(roles::own(), roles::kubectl());
+            let handled = handle(&aws, payload.get(), &invocation).instrument(span).await;
             handled.map_err(|error| Diagnostic {
                 error_type: error.kind.to_owned(),
                 error_message: error.message,

@@ -26,7 +26,13 @@ pub trait Platform {
 
     async fn stack_status(&self, stack_id: &str) -> Result<String, Finding>;
 
-    async fn invoke(&self, function: &str, payload: &str) -> Result<(), InvokeFailure>;
+    /// It is refused if it has no credentials by `send_by`.
+    async fn invoke(
+        &self,
+        function: &str,
+        payload: &str,
+        send_by: Instant,
+    ) -> Result<(), InvokeFailure>;
 
     /// Gives the HTTP status.
     async fn put(&self, url: &str, body: &str) -> Result<u16, String>;
@@ -41,8 +47,13 @@ impl Platform for Aws {
         self.describe_stack(stack_id).await
     }
 
-    async fn invoke(&self, function: &str, payload: &str) -> Result<(), InvokeFailure> {
-        self.invoke_asynchronously(function, payload).await
+    async fn invoke(
+        &self,
+        function: &str,
+        payload: &str,
+        send_by: Instant,
+    ) -> Result<(), InvokeFailure> {
+        self.invoke_asynchronously(function, payload, send_by).await
     }
 
     async fn put(&self, url: &str, body: &str) -> Result<u16, String> {

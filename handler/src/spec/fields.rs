@@ -215,7 +215,7 @@ fn whole_number(word: &str) -> Option<u32> {
     whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
 }
 
-fn boolean(word: &str) -> Option<bool> {
+pub fn boolean(word: &str) -> Option<bool> {
     match word.trim().to_lowercase().as_str() {
         "true" | "yes" | "on" | "1" => Some(true),
         "false" | "no" | "off" | "0" => Some(false),

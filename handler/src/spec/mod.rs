@@ -1,5 +1,6 @@
 //! A JSON value in; a valid plan, or every problem with its path, out.
 
+pub mod best_effort;
 mod expansion;
 mod fields;
 mod plan;

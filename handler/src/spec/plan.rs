@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::best_effort::BEST_EFFORT;
 use super::expansion::{Unreadable, weigh_expansion};
 use super::fields::{self, Fields, Reader};
 use super::problems::Problems;
@@ -188,6 +189,14 @@ impl Reader {
             && named != given
         {
             self.problem("Region", format!("{given} contradicts ClusterName, which is in {named}"));
+        }
+        if properties.is_best_effort()
+            && let Some(name) = plan.checks.iter().flat_map(|check| check.outputs()).next()
+        {
+            let problem = format!(
+                "a gate that is skipped has no value for the output {name}; move that check to another gate"
+            );
+            self.problem(BEST_EFFORT, problem);
         }
         if fields.was_given("ExternalId") && !fields.was_given("AssumeRoleArn") {
             self.problem("ExternalId", "it needs AssumeRoleArn");

@@ -29,6 +29,9 @@ pub struct Properties {
     pub stable_for: Option<Span>,
     /// Keep waiting where a check would pass as `observed`.
     pub require_proof: Option<bool>,
+    /// Wait as usual, but never fail: a gate that does not open succeeds as `skipped`, with the cause
+    /// in `Summary`. No check may then have `Outputs`.
+    pub(super) best_effort: Option<bool>,
     /// A role to assume for EKS and the cluster, also in another account.
     pub assume_role_arn: Option<RoleArn>,
     /// The external id that the role asks for.
@@ -51,6 +54,10 @@ pub struct Properties {
 impl Properties {
     pub fn timeout(&self) -> Duration {
         self.timeout.map_or(DEFAULT_TIMEOUT, |span| span.0)
+    }
+
+    pub fn is_best_effort(&self) -> bool {
+        self.best_effort == Some(true)
     }
 
     pub fn region(&self) -> Option<&str> {

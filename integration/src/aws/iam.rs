@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rand::distr::{Alphanumeric, SampleString};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::wire::Refusal;
 use super::{Aws, Caller, arn_field};
@@ -40,7 +40,7 @@ impl Identity {
 #[derive(Clone, Debug, Default)]
 pub struct Role {
     pub arn: String,
-    /// The roles that may assume it.
+    /// The roles, or accounts as `:root`, that its trust policy names.
     pub trusts: Vec<String>,
     pub external_id: Option<String>,
     /// Cuts its sessions short, to show renewal without a wait of 15 minutes.
@@ -56,11 +56,13 @@ pub struct Credentials {
     /// The `assumed-role` ARN, which is also the user's name in the cluster.
     pub session_arn: String,
     pub expires: Option<Timestamp>,
+    /// The session policy, which limits whatever the role may do.
+    pub policy: Option<Value>,
 }
 
 #[derive(Default)]
 pub(super) struct Iam {
-    pub roles: HashMap<String, Role>,
+    pub session_lifetimes: HashMap<String, Duration>,
     pub access_entries: HashMap<String, Identity>,
     pub sessions: HashMap<String, Credentials>,
     policies: HashMap<String, Value>,
@@ -72,6 +74,7 @@ impl Iam {
         role: &str,
         name: &str,
         lifetime: Option<Duration>,
+        policy: Option<Value>,
     ) -> Credentials {
         let random = |length| Alphanumeric.sample_string(&mut rng(), length);
         let (partition, account) = (arn_field(role, 1), arn_field(role, 4));
@@ -84,6 +87,7 @@ impl Iam {
             role: role.to_owned(),
             session_arn: format!("arn:{partition}:sts::{account}:assumed-role/{role_name}/{name}"),
             expires: lifetime.map(|lifetime| Timestamp::now() + lifetime),
+            policy,
         };
         self.sessions.insert(credentials.access_key_id.clone(), credentials.clone());
         credentials
@@ -114,21 +118,30 @@ impl Iam {
     }
 
     pub fn authorize(&self, caller: &Caller, action: &str, resource: &str) -> Result<(), Refusal> {
-        let Some(policy) = self.policies.get(&caller.credentials.role) else { return Ok(()) };
-        let covers = |patterns: &Value, text: &str| {
-            one_or_many(patterns)
-                .iter()
-                .filter_map(Value::as_str)
-                .any(|pattern| matches(pattern, text))
+        self.authorize_granted(caller, action, resource, false)
+    }
+
+    /// What the resource's own policy grants to the role needs no `Allow` from the role's. A `Deny`
+    /// there, and a session policy, still count.
+    pub fn authorize_granted(
+        &self,
+        caller: &Caller,
+        action: &str,
+        resource: &str,
+        is_granted: bool,
+    ) -> Result<(), Refusal> {
+        let says = |policy: &Value, effect: &str| {
+            one_or_many(&policy["Statement"]).iter().any(|it| {
+                it["Effect"] == effect
+                    && covers(&it["Action"], action)
+                    && covers(&it["Resource"], resource)
+            })
         };
-        let says = |effect: &str| {
-            let applies =
-                |it: &Value| covers(&it["Action"], action) && covers(&it["Resource"], resource);
-            one_or_many(&policy["Statement"])
-                .iter()
-                .any(|statement| statement["Effect"] == effect && applies(statement))
-        };
-        if says("Allow") && !says("Deny") { Ok(()) } else { Err(denied(caller, action, resource)) }
+        let Credentials { role, policy: session, .. } = &caller.credentials;
+        let role_may = (self.policies.get(role))
+            .is_none_or(|it| (is_granted || says(it, "Allow")) && !says(it, "Deny"));
+        let session_may = session.as_ref().is_none_or(|it| says(it, "Allow") && !says(it, "Deny"));
+        if role_may && session_may { Ok(()) } else { Err(denied(caller, action, resource)) }
     }
 }
 
@@ -140,7 +153,11 @@ pub(super) fn denied(caller: &Caller, action: &str, resource: &str) -> Refusal {
     )
 }
 
-fn one_or_many(value: &Value) -> &[Value] {
+pub(super) fn covers(patterns: &Value, text: &str) -> bool {
+    one_or_many(patterns).iter().filter_map(Value::as_str).any(|pattern| matches(pattern, text))
+}
+
+pub(super) fn one_or_many(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
@@ -163,7 +180,14 @@ impl Aws {
     }
 
     pub fn add_role(&self, role: Role) {
-        self.state.lock().iam.roles.insert(role.arn.clone(), role);
+        let Role { arn, trusts, external_id, session_lifetime } = role;
+        let mut statement =
+            json!({"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"AWS": trusts}});
+        if let Some(id) = external_id {
+            statement["Condition"] = json!({"StringEquals": {"sts:ExternalId": id}});
+        }
+        self.replace_trust(&arn, statement);
+        self.state.lock().iam.session_lifetimes.extend(session_lifetime.map(|it| (arn, it)));
     }
 
     /// Limits a role to a policy document's `Effect`, `Action` and `Resource`. A role without one may do anything.
@@ -173,7 +197,7 @@ impl Aws {
 
     /// Opens a session of `role`.
     pub fn credentials(&self, role: &str, lifetime: Option<Duration>) -> Credentials {
-        self.state.lock().iam.open_session(role, "sandbox", lifetime)
+        self.state.lock().iam.open_session(role, "sandbox", lifetime, None)
     }
 
     /// The same, under an access key that the caller chooses.

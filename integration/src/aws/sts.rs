@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::iam::denied;
+use serde_json::Value;
+
+use super::iam::{denied, one_or_many};
 use super::wire::{Answer, Refusal, elements, parameter, xml_result};
 use super::{Caller, State, arn_field};
 use crate::support::server::Request;
@@ -24,8 +26,8 @@ pub(super) fn answer(state: &mut State, caller: &Caller, request: &Request) -> A
 }
 
 fn assume_role(state: &mut State, caller: &Caller, request: &Request) -> Answer {
-    let [arn, name, external_id, seconds] =
-        ["RoleArn", "RoleSessionName", "ExternalId", "DurationSeconds"]
+    let [arn, name, external_id, seconds, policy] =
+        ["RoleArn", "RoleSessionName", "ExternalId", "DurationSeconds", "Policy"]
             .map(|name| parameter(request, name));
     let allowed = |letter: char| letter.is_ascii_alphanumeric() || "_+=,.@-".contains(letter);
     if !(2..=64).contains(&name.len()) || !name.chars().all(allowed) {
@@ -43,14 +45,21 @@ fn assume_role(state: &mut State, caller: &Caller, request: &Request) -> Answer 
         ));
     }
 
-    state.iam.authorize(caller, "sts:AssumeRole", &arn)?;
-    let role = (state.iam.roles.get(&arn))
-        .filter(|role| role.trusts.contains(&caller.credentials.role))
-        .filter(|role| role.external_id.as_ref().is_none_or(|wanted| *wanted == external_id))
-        .ok_or_else(|| denied(caller, "sts:AssumeRole", &arn))?;
+    let policy = (!policy.is_empty()).then(|| session_policy(&policy)).transpose()?;
 
-    let lifetime = role.session_lifetime.unwrap_or(Duration::from_secs(seconds));
-    let session = state.iam.open_session(&arn, &name, Some(lifetime));
+    let own = caller.credentials.role.as_str();
+    let account = format!("arn:{}:iam::{}:root", arn_field(own, 1), arn_field(own, 4));
+    let [trusts_role, trusts_account] =
+        [own, &account].map(|principal| state.trust.admits(&arn, principal, &external_id));
+    if !trusts_role && !trusts_account {
+        return Err(denied(caller, "sts:AssumeRole", &arn));
+    }
+    let is_granted = trusts_role && arn_field(own, 4) == arn_field(&arn, 4);
+    state.iam.authorize_granted(caller, "sts:AssumeRole", &arn, is_granted)?;
+
+    let lifetime = state.iam.session_lifetimes.get(&arn).copied();
+    let lifetime = lifetime.unwrap_or(Duration::from_secs(seconds));
+    let session = state.iam.open_session(&arn, &name, Some(lifetime), policy);
     let credentials = elements(&[
         ("AccessKeyId", &session.access_key_id),
         ("SecretAccessKey", &session.secret_access_key),
@@ -67,4 +76,19 @@ fn assume_role(state: &mut State, caller: &Caller, request: &Request) -> Answer 
             "<Credentials>{credentials}</Credentials><AssumedRoleUser>{user}</AssumedRoleUser>"
         ),
     ))
+}
+
+fn session_policy(text: &str) -> Result<Value, Refusal> {
+    let is_statement = |it: &Value| {
+        (it["Effect"] == "Allow" || it["Effect"] == "Deny")
+            && ["Action", "Resource"]
+                .iter()
+                .all(|key| one_or_many(&it[key]).iter().all(Value::is_string))
+    };
+    let policy: Value = serde_json::from_str(text).unwrap_or_default();
+    let statements = one_or_many(&policy["Statement"]);
+    if text.len() > 2048 || statements.is_empty() || !statements.iter().all(is_statement) {
+        return Err(Refusal::invalid("MalformedPolicyDocument", "Syntax errors in policy."));
+    }
+    Ok(policy)
 }

@@ -1,10 +1,11 @@
-//! IAM: the trust policies of the roles that Pods use, and the cluster's OIDC provider.
+//! IAM: the trust policies of roles, and the cluster's OIDC provider.
 
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
 use url::form_urlencoded::byte_serialize;
 
+use super::iam::{covers, one_or_many};
 use super::wire::{Answer, Refusal, elements, parameter, xml_result};
 use super::{Aws, Caller, State, arn_field, partition};
 use crate::support::server::Request;
@@ -16,6 +17,22 @@ pub(super) struct Trust {
     /// Each role's statements, by its ARN.
     roles: HashMap<String, Vec<Value>>,
     lacks_provider: bool,
+}
+
+impl Trust {
+    /// Whether `role` lets `principal` call AssumeRole. A condition on anything but the external id is never met.
+    pub fn admits(&self, role: &str, principal: &str, external_id: &str) -> bool {
+        let met = json!({"StringEquals": {"sts:ExternalId": external_id}});
+        let says = |effect: &str| {
+            self.roles.get(role).into_iter().flatten().any(|it| {
+                it["Effect"] == effect
+                    && covers(&it["Action"], "sts:AssumeRole")
+                    && one_or_many(&it["Principal"]["AWS"]).contains(&principal.into())
+                    && it.get("Condition").is_none_or(|condition| *condition == met)
+            })
+        };
+        says("Allow") && !says("Deny")
+    }
 }
 
 pub(super) fn answer(state: &State, caller: &Caller, request: &Request) -> Answer {

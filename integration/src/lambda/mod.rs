@@ -99,6 +99,14 @@ impl<'a> LambdaBuilder<'a> {
         self
     }
 
+    /// The execution role, in place of [`Aws::function_role`].
+    pub fn role(self, role: &str) -> Self {
+        let session = self.aws.credentials(role, None);
+        self.env("AWS_ACCESS_KEY_ID", session.access_key_id)
+            .env("AWS_SECRET_ACCESS_KEY", session.secret_access_key)
+            .env("AWS_SESSION_TOKEN", session.session_token)
+    }
+
     /// Each invocation's deadline: 15 minutes unless set.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;

@@ -71,7 +71,8 @@ pub fn deny(scenario: &Scenario, action: &str) {
 /// Leaves the cluster to one role, which the function may assume, and gives its ARN.
 pub fn only_through_a_role(scenario: &Scenario, role: Role) -> String {
     let (aws, arn) = (&scenario.aws, scenario.aws.role_arn("deployer"));
-    aws.add_role(Role { arn: arn.clone(), trusts: vec![aws.function_role()], ..role });
+    // Trust in the account leaves it to the function's own policy.
+    aws.add_role(Role { arn: arn.clone(), trusts: vec![aws.arn("iam", "root")], ..role });
     aws.revoke(&aws.function_role());
     aws.grant(&arn, Identity::Admin);
     arn

@@ -28,7 +28,7 @@ fn verbose(scenario: &Scenario) -> LambdaBuilder<'_> {
 }
 
 /// Fails if `text` holds anything secret that the scenario knows of.
-fn holds_no_secret(scenario: &Scenario, text: &str) -> Result<()> {
+pub fn holds_no_secret(scenario: &Scenario, text: &str) -> Result<()> {
     let mut secrets = vec![URL_SIGNATURE.into(), PASSWORD.into(), BASE64_STANDARD.encode(PASSWORD)];
     for session in scenario.aws.sessions() {
         secrets.extend([session.secret_access_key, session.session_token]);

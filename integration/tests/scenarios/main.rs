@@ -7,6 +7,7 @@
 mod access;
 mod apps;
 mod authentication;
+mod best_effort;
 mod botocore;
 mod checks;
 mod cli;
@@ -27,6 +28,7 @@ mod hand_over;
 mod holds;
 mod invocation;
 mod kopf;
+mod kubectl_identity;
 mod leaks;
 mod load;
 mod long_waits;

@@ -50,7 +50,7 @@ async fn eks_and_cloudformation_answer_botocore_and_check_its_signature() -> Res
 async fn sts_demands_the_external_id_and_a_policy_limits_its_role() -> Result<()> {
     let scenario = Scenario::new("sts").await?;
     let (aws, arn) = (&scenario.aws, scenario.aws.role_arn("deployer"));
-    let trusts = vec![aws.function_role()];
+    let trusts = vec![aws.arn("iam", "root")];
     aws.add_role(Role {
         arn: arn.clone(),
         trusts,
@@ -74,6 +74,46 @@ async fn sts_demands_the_external_id_and_a_policy_limits_its_role() -> Result<()
         json!({"Statement": {"Effect": "Allow", "Action": "eks:*", "Resource": "*"}}),
     );
     assert_eq!(assume("tenant").await?["Error"], "AccessDenied");
+    Ok(())
+}
+
+#[tokio::test]
+async fn sts_needs_no_policy_of_a_role_that_is_trusted_by_name_in_its_own_account() -> Result<()> {
+    let scenario = Scenario::new("sts-trust").await?;
+    let aws = &scenario.aws;
+    aws.set_policy(&aws.function_role(), json!({"Statement": []}));
+
+    for (arn, trusted, error) in [
+        (aws.role_arn("near"), aws.function_role(), None),
+        (aws.role_arn("wary"), aws.role_arn("another"), Some("AccessDenied")),
+        ("arn:aws:iam::222222222222:role/far".into(), aws.function_role(), Some("AccessDenied")),
+    ] {
+        aws.add_role(Role { arn: arn.clone(), trusts: vec![trusted], ..Role::default() });
+        let request = json!({"RoleArn": arn, "RoleSessionName": "test"});
+        let answer = call(&scenario, "sts", "assume_role", request).await?;
+        assert_eq!(answer["Error"].as_str(), error, "{arn}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_session_policy_is_checked_and_limits_its_session() -> Result<()> {
+    let scenario = Scenario::new("sts-session").await?;
+    let arn = crate::common::only_through_a_role(&scenario, Role::default());
+    let assume = |statements: Value| {
+        let policy = json!({"Version": "2012-10-17", "Statement": statements}).to_string();
+        let request = json!({"RoleArn": arn, "RoleSessionName": "test", "Policy": policy});
+        call(&scenario, "sts", "assume_role", request)
+    };
+    assert_eq!(assume(json!([])).await?["Error"], "MalformedPolicyDocument");
+
+    let session = assume(json!([{"Effect": "Allow", "Action": "s3:*", "Resource": "*"}])).await?;
+    let key = |name: &str| session["Credentials"][name].as_str().unwrap();
+    let describe = botocore::call(&scenario, "eks", "describe_cluster", json!({"name": "prod"}))?
+        .env("AWS_ACCESS_KEY_ID", key("AccessKeyId"))
+        .env("AWS_SECRET_ACCESS_KEY", key("SecretAccessKey"))
+        .env("AWS_SESSION_TOKEN", key("SessionToken"));
+    assert_eq!(describe.succeed().await?.json()?["Error"], "AccessDeniedException");
     Ok(())
 }
 

@@ -113,6 +113,7 @@ pub async fn run(arguments: Arguments) -> Result<Exit, Problems> {
     Ok(match (report.ready, was_interrupted) {
         (true, _) => printed,
         (_, true) => Exit::Interrupted,
+        _ if plan.properties.is_best_effort() => printed,
         _ => Exit::NotReady,
     })
 }

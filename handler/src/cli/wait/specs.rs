@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use crate::cli::files::{self, Parsed};
 use crate::input::weight::Allowance;
 use crate::input::{fold, quote};
-use crate::spec::{Problems, template};
+use crate::spec::{Problems, best_effort, template};
 
 /// Where the merged checks came from.
 #[derive(Default)]
@@ -34,6 +34,16 @@ pub fn merge(paths: &[PathBuf], is_deleting: bool) -> Result<(Value, Origins), P
     }
     if let ([(_, only)], false) = (&mut specs[..], is_deleting) {
         return Ok((only.take(), origins));
+    }
+
+    let may_be_skipped = |spec: &Value| best_effort::is_asked(&spec.to_string());
+    if let Some((lenient, _)) = specs.iter().find(|(_, spec)| may_be_skipped(spec))
+        && let Some((strict, _)) = specs.iter().find(|(_, spec)| !may_be_skipped(spec))
+    {
+        return Err(format!(
+            "{lenient}: BestEffort would excuse the checks of {strict} too; wait for them apart"
+        )
+        .into());
     }
 
     let (wanted, other) =

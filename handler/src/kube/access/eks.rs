@@ -102,7 +102,7 @@ impl EksAccess {
     async fn api(&self, description: &Description) -> Result<Rc<Api>, Finding> {
         let (endpoint, authority) = description.in_service()?;
         let to = (endpoint.to_owned(), authority.to_owned());
-        let key_id = self.eks.identity.credentials().await?.access_key_id().to_owned();
+        let key_id = self.eks.signer.credentials().await?.access_key_id().to_owned();
 
         let known = self.connected.borrow().clone().filter(|known| known.to == to);
         let api = match known {
@@ -127,7 +127,7 @@ impl EksAccess {
     async fn learn_from(&self, finding: Finding) -> Finding {
         let finding = match finding.cause {
             Cause::AwsCredentials => {
-                self.eks.identity.discard().await;
+                self.eks.caller.discard().await;
                 finding
             }
             Cause::Unauthorized | Cause::ClusterCertificate | Cause::ClusterUnreachable => {
@@ -138,7 +138,7 @@ impl EksAccess {
             cause if cause.is_blindness() => finding,
             _ => return finding,
         };
-        self.eks.identity.scrub(finding)
+        self.eks.caller.scrub(finding)
     }
 
     async fn explain(&self, finding: Finding) -> Finding {
@@ -146,7 +146,7 @@ impl EksAccess {
         let principal = match finding.cause {
             Cause::Unauthorized | Cause::ReadForbidden => {
                 let ask =
-                    async || self.eks.identity.principal().await.unwrap_or("its own role".into());
+                    async || self.eks.signer.principal().await.unwrap_or("its own role".into());
                 self.principal.get_or_init(ask).await
             }
             _ => "",

@@ -153,7 +153,7 @@ impl Case {
         let timeout = dice.pick(&[15, 15, 45, 45, 90, 90, 90, 300]);
         let service_timeout = dice.pick(&[None, None, Some(20), Some(120), Some(660)]);
         let is_valid = dice.0.random_bool(0.95);
-        let properties = json!({
+        let mut properties = json!({
             "Timeout": if is_valid { timeout.to_string() } else { "soon".into() },
             "StableFor": dice.pick(&["", "0", "5s"]),
             "RequireProof": dice.pick(&["", "false", "true"]),
@@ -162,6 +162,7 @@ impl Case {
             "Checks": checks,
         });
         let request_type = dice.pick(&["Create", "Create", "Update", "Update", "Delete"]);
+        properties["BestEffort"] = dice.pick(&["", "", "", "false", "true"]).into();
         let service_timeout = service_timeout.unwrap_or(3_600).into();
         Self { world, request_type, properties, timeout: timeout.into(), service_timeout, is_valid }
     }

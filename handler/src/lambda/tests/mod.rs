@@ -26,6 +26,14 @@ fn panicking() -> World {
 }
 
 #[tokio::test(start_paused = true)]
+async fn best_effort_excuses_a_panic() {
+    let world = panicking();
+    let (_, reply) = world.only_reply(&world.event("Create", json!({"BestEffort": "true"}))).await;
+    assert_eq!(reply["Data"]["Evidence"], "skipped");
+    assert!(reply["Data"]["Summary"].as_str().unwrap().contains("panicked"), "{reply}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_longest_wait_keeps_its_first_deadline_across_invocations() {
     let world = world(&[(0.0, NoEndpoints)]);
     let (at, reply) = world.only_reply(&world.event("Create", json!({"Timeout": "55m"}))).await;

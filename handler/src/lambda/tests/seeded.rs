@@ -84,10 +84,11 @@ fn play(seed: u64) -> Vec<&'static str> {
         // Lambda takes a minute to run an event again, whatever ServiceTimeout says.
         let was_run_again = world.function_errors.get() > 0;
         let is_right = match *request_type {
-            "Create" => outcome != "skipped",
             "Update" if is_known_rollback => {
                 outcome != "failed" && (was_run_again || reply.decided_at < 145.0)
             }
+            _ if properties["BestEffort"] == "true" => outcome != "failed",
+            "Create" => outcome != "skipped",
             "Update" => outcome != "skipped" || world.stack_status.contains("ROLLBACK"),
             _ => outcome != "failed",
         };

@@ -208,7 +208,7 @@ impl Platform for World {
             .map_or(Ok(self.stack_status.to_owned()), |it| Err(finding(it)))
     }
 
-    async fn invoke(&self, _: &str, payload: &str) -> Result<(), InvokeFailure> {
+    async fn invoke(&self, _: &str, payload: &str, _: Instant) -> Result<(), InvokeFailure> {
         self.has_hung.set(self.invoke_faults.borrow().first() == Some(&Fault::Hang));
         let fault = meet(&self.invoke_faults).await;
         if matches!(fault, None | Some(Fault::LateAnswer | Fault::LostAnswer)) {
