@@ -20,7 +20,8 @@ use crate::spec::Problems;
 
 const UNTESTABLE: &str = "\
 No dry run can show these; docs/assumptions.md says what happens if each is wrong:
-  DescribeStacks reports a rollback; waiting for an agent on no nodes.";
+  DescribeStacks reports a rollback; waiting for an agent on no nodes;
+  a token from a session that is denied everything.";
 
 #[derive(clap::Args)]
 pub struct Arguments {
