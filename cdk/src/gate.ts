@@ -19,7 +19,7 @@ export class EksGate extends Construct {
   /**
    * The gate that opens once `upstream` works. Follow it with `before`.
    *
-   * @param upstream a Helm chart, `AlbController`, add-on, service account, Pod Identity association or manifest
+   * @param upstream a Helm chart, `AlbController`, add-on, service account, Pod Identity association, manifest or patch
    */
   public static after(upstream: IConstruct, options: AfterOptions = {}): EksGate {
     const { source, subject, step } = inferSource(upstream, options);
@@ -36,7 +36,7 @@ export class EksGate extends Construct {
   }
 
   /**
-   * Puts a gate on every dependency between the cluster's charts, manifests, add-ons and service accounts.
+   * Puts a gate on every dependency between the cluster's charts, manifests, patches, add-ons and service accounts.
    *
    * It covers the whole app or stage, and what is defined after this call too.
    */
@@ -71,7 +71,7 @@ export class EksGate extends Construct {
   }
 
   /**
-   * The role of the function that serves a cluster's gates in one stack, to name in a trust policy or to grant to.
+   * The role with which a cluster's gates in one stack call AWS, to name in a trust policy or to grant to.
    *
    * Call it after `guard`, or after making a gate.
    *
@@ -111,10 +111,13 @@ export class EksGate extends Construct {
     if (repeated) {
       throw new Error(`${this.node.path} has two outputs named ${repeated}.`);
     }
-    Planner.of(this);
+    if (props.bestEffort && this.resource.outputs.length > 0) {
+      throw new Error(`${this.node.path} has outputs, which it could not give if \`bestEffort\` let it open.`);
+    }
+    Planner.of(this).expect(this);
   }
 
-  /** The role of this gate's function, which the other gates of its cluster and stack share. */
+  /** The role with which this gate calls AWS, which the other gates of its cluster and stack share. */
   public get role(): aws_iam.IRole {
     return EksGate.functionRole(this.resource.cluster.construct, this);
   }

@@ -3,12 +3,10 @@ import type { IConstruct } from 'constructs';
 import type { Check } from './check';
 import type { Workloads } from './check-options';
 
-/** How the function's role gets into the cluster. */
+/** How the function gets into the cluster with a role of its own, in place of kubectl's identity. */
 export enum GateAccess {
   /** An access entry, and RBAC. The cluster's authentication mode must include `API`. */
   ACCESS_ENTRY = 'ACCESS_ENTRY',
-  /** A line in the `aws-auth` ConfigMap, and RBAC. Only for an `aws-eks` cluster that this app creates. */
-  AWS_AUTH = 'AWS_AUTH',
   /** RBAC alone. You map the role to `kubernetesGroup`. */
   RBAC_ONLY = 'RBAC_ONLY',
   /** Nothing. The role already has what `eks-gate access` prints. */
@@ -52,20 +50,20 @@ export interface FunctionOptions {
   /**
    * An existing execution role. It is given the function's IAM permissions unless it is immutable.
    *
-   * @default - a new role
+   * @default - the kubectl handler's, or with `access` a new one
    */
   readonly role?: aws_iam.IRole;
 
   /**
-   * How the role gets into the cluster. An imported `aws-eks` cluster does not tell its authentication mode, so there
-   * you must say.
+   * Least privilege: how a role of the gates' own gets into the cluster.
    *
-   * @default - `NONE` if `role` is given or every gate assumes a role; otherwise what the cluster's mode allows
+   * @default - `NONE` if `role` is given or every gate assumes a role; otherwise the gates enter the cluster as CDK's
+   * kubectl handler does
    */
   readonly access?: GateAccess;
 
   /**
-   * The Kubernetes group that RBAC is granted to. Its members can no longer write anything but dry runs.
+   * With `access`: the Kubernetes group that RBAC is granted to. Its members can no longer write anything but dry runs.
    *
    * @default - a name unique to the stack
    */
@@ -138,9 +136,9 @@ export interface WaitOptions extends FunctionOptions {
   readonly requireProof?: boolean;
 
   /**
-   * A role to assume for EKS and the cluster. The function may assume no other.
+   * A role to assume for EKS and the cluster. The library adds the trust if the role is made in the same stack.
    *
-   * @default - the function's own role
+   * @default - none
    */
   readonly assumeRole?: interfaces.aws_iam.IRoleRef;
 
@@ -159,7 +157,7 @@ export interface WaitOptions extends FunctionOptions {
   readonly region?: string;
 
   /**
-   * The plural of each custom kind that has an odd one, by `Kind` or `Kind.group`. RBAC is granted by plural.
+   * With `access`: the plural of each custom kind that has an odd one, by `Kind` or `Kind.group`, to grant RBAC for.
    *
    * @default - each likely plural is granted
    */
@@ -174,6 +172,13 @@ export interface GateOptions extends WaitOptions {
    * @default - none
    */
   readonly trigger?: string;
+
+  /**
+   * Wait as usual, but open as `skipped` where the gate would fail the stack. Such a gate can have no outputs.
+   *
+   * @default false
+   */
+  readonly bestEffort?: boolean;
 
   /**
    * Awaited when the gate is deleted, so that dependants can drain before their operator goes. Never fails the delete.
@@ -225,7 +230,7 @@ export interface AfterOptions extends GateOptions {
   /**
    * After a chart or an add-on: what to probe with. The gate waits until each is served.
    *
-   * @default - the kinds in the manifests that wait for the gate, of those that are served
+   * @default - whatever its webhooks cover; with `access`, the kinds in the manifests that wait for the gate
    */
   readonly probeResources?: string[];
 

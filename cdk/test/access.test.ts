@@ -2,26 +2,28 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { NestedStack, Stack, aws_eks as v1, aws_eks_v2 as v2, aws_iam as iam, aws_sqs } from 'aws-cdk-lib';
 import { Check, EksGate, GateAccess } from 'cdk-eks-gate';
-import { DRY_RUN_ONLY, FUNCTION, RBAC, ROLE_ARN, gate, importV1, newStack, permissions } from './plain-gate';
+import {
+  DRY_RUN_ONLY,
+  FUNCTION,
+  LEAST,
+  RBAC,
+  ROLE_ARN,
+  gate as plainGate,
+  importV1,
+  newStack,
+  permissions,
+} from './plain-gate';
 import { fixture, importedCluster, object, store, synth, v1Cluster, v2Cluster } from './support';
 
-describe('access', () => {
-  it('is a line in aws-auth by default on aws-eks, behind the policy that confines it', () => {
-    const stack = newStack();
-    gate(stack, v1Cluster(stack));
-    const t = synth(stack);
-    const group = t.objects(RBAC).at(-1).subjects[0].name;
-    assert.match(JSON.stringify(t.props('ClusterAwsAuthmanifest').Manifest), new RegExp(`EksGate\\w+Role.*${group}`));
-    assert(t.waitsFor('Gate', 'ClusterAwsAuthmanifest') && t.waitsFor('Gate', RBAC) && t.waitsFor(RBAC, DRY_RUN_ONLY));
-    assert.deepEqual(t.ofType('AWS::EKS::AccessEntry'), []);
-  });
+const gate: typeof plainGate = (scope, cluster, props, id) => plainGate(scope, cluster, { ...LEAST, ...props }, id);
 
+describe('least privilege', () => {
   const withEntries = {
     'aws-eks with API': (stack: Stack) =>
       gate(stack, v1Cluster(stack, { authenticationMode: v1.AuthenticationMode.API })),
     'aws-eks-v2': (stack: Stack) => gate(stack, v2Cluster(stack)),
     'an import into aws-eks-v2': (stack: Stack) => gate(stack, importedCluster(stack)),
-    'an import into aws-eks': (stack: Stack) => gate(stack, importV1(stack), { access: GateAccess.ACCESS_ENTRY }),
+    'an import into aws-eks': (stack: Stack) => gate(stack, importV1(stack)),
   };
   for (const [name, create] of Object.entries(withEntries)) {
     it(`is an access entry with a group and no policy on ${name}`, () => {
@@ -31,13 +33,13 @@ describe('access', () => {
       const entry = t.id(/^EksGate.*AccessEntry/);
       assert.deepEqual(t.props(entry).KubernetesGroups, [t.objects(RBAC).at(-1).subjects[0].name]);
       assert.equal(t.props(entry).AccessPolicies, undefined);
-      assert(t.waitsFor('Gate', entry) && t.waitsFor('Gate', RBAC));
+      assert(t.waitsFor('Gate', entry) && t.waitsFor('Gate', RBAC) && t.waitsFor(RBAC, DRY_RUN_ONLY));
     });
   }
 
   it('goes in before the chart, whose webhooks might refuse it', () => {
     const { stack, chart } = fixture();
-    EksGate.after(chart('kyverno'));
+    EksGate.after(chart('kyverno'), LEAST);
     assert(synth(stack).waitsFor('kyverno', RBAC));
   });
 
@@ -106,7 +108,7 @@ describe('access', () => {
 
   it('is left to the owner of an existing role', () => {
     const { stack, cluster } = fixture();
-    gate(stack, cluster, { role: iam.Role.fromRoleArn(stack, 'Role', ROLE_ARN, { mutable: false }) });
+    plainGate(stack, cluster, { role: iam.Role.fromRoleArn(stack, 'Role', ROLE_ARN, { mutable: false }) });
     const t = synth(stack);
     assert.equal(t.props(FUNCTION).Role, ROLE_ARN);
     const types = Object.values(t.resources).map((resource) => resource.Type);
@@ -127,7 +129,10 @@ describe('access', () => {
 });
 
 describe('across stacks', () => {
-  const modules = { 'aws-eks': [v1Cluster, v1], 'aws-eks-v2': [v2Cluster, v2] } as Record<string, any>;
+  const modules = {
+    'aws-eks': [(stack: Stack) => v1Cluster(stack, { authenticationMode: v1.AuthenticationMode.API }), v1],
+    'aws-eks-v2': [v2Cluster, v2],
+  } as Record<string, any>;
   for (const [name, [create, eks]] of Object.entries(modules)) {
     it(`each side gets its own gate, function and RBAC (${name})`, () => {
       const platform = newStack();
@@ -135,7 +140,9 @@ describe('across stacks', () => {
       const eso = cluster.addHelmChart('Eso', { chart: 'eso' });
       const apps = new Stack(platform.node.root, 'Apps');
       const spec = { vpc: cluster.vpc.vpcId };
-      EksGate.after(eso).before(new eks.KubernetesManifest(apps, 'Store', { cluster, manifest: [store({ spec })] }));
+      EksGate.after(eso, LEAST).before(
+        new eks.KubernetesManifest(apps, 'Store', { cluster, manifest: [store({ spec })] }),
+      );
 
       const [first, second] = [synth(platform), synth(apps)];
       assert.deepEqual([platform.dependencies, apps.dependencies], [[], [platform]]);
@@ -143,10 +150,6 @@ describe('across stacks', () => {
       assert.match(JSON.stringify(second.props('EksGateStoreAdmitted').Checks), /"Fn::ImportValue":"Stack:.*Vpc/);
       assert(second.waitsFor('Store', FUNCTION) && second.waitsFor('Store', RBAC));
       assert.notEqual(first.objects(RBAC)[0].metadata.name, second.objects(RBAC)[0].metadata.name);
-      if (name === 'aws-eks') {
-        const group = second.objects(RBAC).at(-1).subjects[0].name;
-        assert(JSON.stringify(first.props('ClusterAwsAuthmanifest').Manifest).includes(group));
-      }
     });
 
     it(`a nested stack is guarded too (${name})`, () => {
@@ -158,7 +161,7 @@ describe('across stacks', () => {
       EksGate.guard(cluster);
 
       const t = synth(stack);
-      assert(t.waitsFor(/^NestedNestedStack/, name === 'aws-eks' ? 'ClusterAwsAuthmanifest' : 'ClusterchartEso'));
+      assert(t.waitsFor(/^NestedNestedStack/, 'ClusterchartEso'));
       assert(nested.node.findAll().some((it) => 'cfnResourceType' in it && it.cfnResourceType === 'Custom::EksGate'));
     });
   }

@@ -15,7 +15,7 @@ import {
 } from 'aws-cdk-lib';
 import { Check, EksGate, Workloads } from 'cdk-eks-gate';
 import { Construct } from 'constructs';
-import { RBAC } from './plain-gate';
+import { LEAST, RBAC } from './plain-gate';
 import { after, fixture, importedCluster, newApp, object, store, synth } from './support';
 
 const crd = (group: string, kind: string) =>
@@ -39,7 +39,6 @@ describe('a plain gate', () => {
         Namespace: 'eso',
         Release: 'eso',
         Applied: true,
-        ProbeHints: ['secretstores.external-secrets.io'],
       },
     ]);
     assert.equal(t.props('Gate').ServiceTimeout, 660);
@@ -257,10 +256,13 @@ describe("a manifest's gate", () => {
   });
 });
 
-describe('inferred probes', () => {
+describe('the probes of least privilege', () => {
   function probes(build: (f: ReturnType<typeof fixture>, gate: EksGate) => void) {
     const f = fixture();
-    build(f, new EksGate(f.stack, 'Gate', { cluster: f.cluster, checks: [Check.helmChart(f.chart('gatekeeper'))] }));
+    build(
+      f,
+      new EksGate(f.stack, 'Gate', { ...LEAST, cluster: f.cluster, checks: [Check.helmChart(f.chart('gatekeeper'))] }),
+    );
     const t = synth(f.stack);
     return { resources: t.props('Gate').Checks[0].ProbeHints, warnings: t.warnings };
   }
@@ -295,7 +297,7 @@ describe('inferred probes', () => {
     const monitor = object('monitoring.coreos.com/v1', 'ServiceMonitor');
     const application = new eks.HelmChart(later, 'Application', { cluster, chart: 'application' });
     after(new eks.KubernetesManifest(later, 'Monitor', { cluster, manifest: [monitor] }), application);
-    EksGate.guard(cluster);
+    EksGate.guard(cluster, LEAST);
     const [check] = synth(stack).props(/controllerReady/).Checks;
     assert.equal(check.ProbeResources, undefined);
     assert(check.ProbeHints.includes('servicemonitors.monitoring.coreos.com'));
@@ -306,7 +308,7 @@ describe('inferred probes', () => {
       const { stack, chart, manifest } = fixture();
       manifest('Crd', crd('a.io', 'Redis'));
       const kinds = [object('b.io/v1', 'MongoDBCommunity'), object('a.io/v1', 'Redis'), object('b.io/v1', 'Goose')];
-      EksGate.after(chart('operator'), { plurals }).before(manifest('Objects', ...kinds));
+      EksGate.after(chart('operator'), { ...LEAST, plurals }).before(manifest('Objects', ...kinds));
       const t = synth(stack);
       const named = t
         .objects(RBAC)[0]

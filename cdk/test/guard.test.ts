@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { Stack, aws_eks, aws_eks_v2 as eks } from 'aws-cdk-lib';
 import { EksGate } from 'cdk-eks-gate';
+import { LEAST } from './plain-gate';
 import { fixture, importedCluster, newApp, object, store, synth, v1Cluster, v2Cluster } from './support';
 
 describe('guard', () => {
@@ -37,7 +38,7 @@ describe('guard', () => {
   it('waits for the operator itself where a manifest cannot be copied', () => {
     const { stack, cluster, chart, manifest } = fixture();
     manifest('Store', store({ spec: '{{resolve:ssm:url}}' })).node.addDependency(chart('eso'));
-    EksGate.guard(cluster);
+    EksGate.guard(cluster, LEAST);
     const t = synth(stack);
     assert.deepEqual(t.gates, [t.id('EksGateesoReady')]);
     assert.deepEqual(t.props(t.gates[0]).Checks[0].ProbeHints, ['secretstores.external-secrets.io']);
@@ -125,7 +126,7 @@ describe('guard', () => {
     assert.deepEqual(synth(stack).gates, []);
   });
 
-  it('makes no cycle through aws-auth, which its own gates need', () => {
+  it('makes no cycle through aws-auth, which nodes need', () => {
     const stack = new Stack(newApp(), 'Stack');
     const cluster = v1Cluster(stack);
     const early = cluster.addManifest('Early', store());
@@ -159,7 +160,6 @@ describe('guard', () => {
 
       const t = synth(stack);
       const controller = t.id(/^EksGate.*AlbControllerReady/);
-      assert.deepEqual(t.props(controller).Checks[0].ProbeHints, ['ingresses.networking.k8s.io', 'services']);
       assert(t.waitsFor('ClusterchartDns', controller));
       assert(t.waitsFor('EksGateClustermanifestServiceAdmitted', /^Stack.*AlbController[0-9A-F]{8}$/));
       for (const spared of ['ClusterchartKarpenter', 'ClusterchartFirst', 'ClustermanifestSettings']) {

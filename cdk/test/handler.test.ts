@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { Duration, type Stack, aws_iam } from 'aws-cdk-lib';
 import { Check, EksGate, type EksGateProps, Workloads } from 'cdk-eks-gate';
+import { LEAST } from './plain-gate';
 import { type Synthesized, cli, fixture, object, synth } from './support';
 
 const ROLE_ARN = 'arn:aws:iam::111122223333:role/other';
@@ -87,7 +88,7 @@ function checks(role: aws_iam.IRole): Record<string, Check> {
 function gate(props: (all: Record<string, Check>, role: aws_iam.IRole, stack: Stack) => Omit<EksGateProps, 'cluster'>) {
   const { stack, cluster } = fixture();
   const role = aws_iam.Role.fromRoleArn(stack, 'Other', ROLE_ARN);
-  new EksGate(stack, 'Gate', { cluster, ...props(checks(role), role, stack) });
+  new EksGate(stack, 'Gate', { ...LEAST, cluster, ...props(checks(role), role, stack) });
   const t = synth(stack);
   return { t, spec: { ...t.props('Gate'), ServiceToken: 'function' } };
 }
@@ -117,6 +118,7 @@ describe("the handler's schema", () => {
     stableFor: Duration.millis(1500),
     deleteStableFor: Duration.seconds(3),
     requireProof: true,
+    bestEffort: false,
     assumeRole: role,
     externalId: 'shared-word',
     region: 'eu-west-1',

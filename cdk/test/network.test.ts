@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { Duration, Stack, aws_ec2 as ec2, aws_eks as v1, aws_eks_v2 as v2, aws_iam as iam } from 'aws-cdk-lib';
 import { type EksGateProps, GateAccess } from 'cdk-eks-gate';
-import { FUNCTION, ROLE_ARN, gate, importV1, newStack, permissions } from './plain-gate';
+import { FUNCTION, ROLE_ARN, gate, importV1, newStack } from './plain-gate';
 import { synth, v1Cluster, v2Cluster } from './support';
 
 describe('the network', () => {
@@ -40,7 +40,7 @@ describe('the network', () => {
           [],
         );
       }
-      assert.equal(permissions(t)['ec2:CreateNetworkInterface'], '*');
+      assert.match(JSON.stringify(t.props(t.props(FUNCTION).Role['Fn::GetAtt'][0])), /AWSLambdaVPCAccessExecutionRole/);
     });
   }
 
@@ -86,6 +86,6 @@ describe('the network', () => {
     const vpc = new ec2.Vpc(stack, 'Vpc', { subnetConfiguration: [{ name: 'Isolated', subnetType }] });
     vpc.addInterfaceEndpoint('Eks', { service: ec2.InterfaceVpcEndpointAwsService.EKS });
     gate(stack, v2Cluster(stack, { vpc, vpcSubnets: [{ subnetType }] }));
-    assert.match(synth(stack).warnings.join(), /no endpoint for s3 or cloudformation\./);
+    assert.match(synth(stack).warnings.join(), /no endpoint for s3 or cloudformation or sts\./);
   });
 });

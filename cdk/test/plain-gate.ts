@@ -1,13 +1,14 @@
 // A gate with one trivial check, for tests of what is built around it.
 
 import { Stack, aws_eks as v1 } from 'aws-cdk-lib';
-import { Check, EksGate, type EksGateProps } from 'cdk-eks-gate';
+import { Check, EksGate, type EksGateProps, GateAccess } from 'cdk-eks-gate';
 import { type Construct } from 'constructs';
 import { type Synthesized, layer, newApp } from './support';
 
 export const FUNCTION = /^EksGateFunction/;
 export const RBAC = /^EksGate[0-9A-F]{8}Rbac/;
 export const DRY_RUN_ONLY = /^EksGate[0-9A-F]{8}DryRunOnly/;
+export const LEAST = { access: GateAccess.ACCESS_ENTRY };
 export const ROLE_ARN = 'arn:aws:iam::111122223333:role/existing';
 
 export function gate(

@@ -1,8 +1,15 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { Stack, aws_ec2 as ec2, aws_eks as v1, aws_iam as iam, aws_lambda as lambda } from 'aws-cdk-lib';
+import {
+  Stack,
+  aws_ec2 as ec2,
+  aws_eks as v1,
+  aws_eks_v2 as v2,
+  aws_iam as iam,
+  aws_lambda as lambda,
+} from 'aws-cdk-lib';
 import { type EksGateProps, GateAccess } from 'cdk-eks-gate';
-import { ROLE_ARN, gate, importV1, newStack } from './plain-gate';
+import { LEAST, ROLE_ARN, gate, importV1, newStack } from './plain-gate';
 import { importedCluster, synth, v1Cluster, v2Cluster } from './support';
 
 describe('what cannot work is refused at synth', () => {
@@ -18,9 +25,17 @@ describe('what cannot work is refused at synth', () => {
   };
   const cases: [string, (stack: Stack) => unknown, RegExp][] = [
     [
-      'an unknown authentication mode',
-      (stack) => gate(stack, importV1(stack)),
-      /Pass `access: GateAccess.ACCESS_ENTRY`/,
+      'an import with no kubectl',
+      (stack) => gate(stack, importV1(stack, { kubectlRoleArn: undefined })),
+      /Import it with `kubectlRoleArn` or `kubectlProvider`. Or pass a `role`/,
+    ],
+    [
+      "an imported provider without its handler's role",
+      (stack) => {
+        const kubectlProvider = v2.KubectlProvider.fromKubectlProviderAttributes(stack, 'P', { serviceToken: 'arn' });
+        gate(stack, v2.Cluster.fromClusterAttributes(stack, 'Cluster', { clusterName: 'prod', kubectlProvider }));
+      },
+      /`role` to `KubectlProvider.fromKubectlProviderAttributes`. Or pass `access: GateAccess.ACCESS_ENTRY`/,
     ],
     [
       'no kubectl',
@@ -32,11 +47,6 @@ describe('what cannot work is refused at synth', () => {
       (stack) => gate(stack, v1Cluster(stack), { access: GateAccess.ACCESS_ENTRY }),
       /CONFIG_MAP mode/,
     ],
-    [
-      "someone else's aws-auth",
-      imported(() => ({ access: GateAccess.AWS_AUTH })),
-      /does not write the cluster's aws-auth/,
-    ],
     ['a new role with no way in', imported(() => ({ access: GateAccess.NONE })), /Pass a `role`/],
     [
       'RBAC for no group',
@@ -45,12 +55,12 @@ describe('what cannot work is refused at synth', () => {
     ],
     [
       'confining a system group',
-      imported(() => ({ kubernetesGroup: 'system:masters' })),
+      imported(() => ({ ...LEAST, kubernetesGroup: 'system:masters' })),
       /cannot be a `system:` group/,
     ],
     [
       'Kubernetes 1.29',
-      (stack) => gate(stack, v1Cluster(stack, { version: v1.KubernetesVersion.V1_29 })),
+      (stack) => gate(stack, v2Cluster(stack, { version: v2.KubernetesVersion.of('1.29') }), LEAST),
       /needs Kubernetes 1.30/,
     ],
     ['an unknown VPC', imported(() => ({ placeInVpc: true })), /Pass `vpc`/],
@@ -68,12 +78,12 @@ describe('what cannot work is refused at synth', () => {
     ['another account', elsewhere({ account: '444455556666' }), /Pass `assumeRole`/],
     ['another Region', elsewhere({ region: 'eu-west-1' }), /is in eu-west-1. Pass that as `region`/],
     [
-      'an access entry for another Region',
+      'access to another Region',
       (stack) => {
         const own = new Stack(stack.node.root, 'Own', { env: { region: 'us-east-1' } });
         gate(own, importedCluster(own), { region: 'eu-west-1' });
       },
-      /a stack in us-east-1 cannot make an access entry in eu-west-1/,
+      /a stack in us-east-1 cannot let the gate into a cluster in eu-west-1/,
     ],
     [
       'a role that was read and then replaced',

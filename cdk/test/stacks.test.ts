@@ -110,10 +110,12 @@ describe('a guess', () => {
 
   it('does not stop the synthesis of an app whose gates would have no way in', () => {
     const stack = newStack();
-    const cluster = importV1(stack);
-    cluster.addHelmChart('Karpenter', { chart: 'karpenter' });
+    const cluster = importV1(stack, { kubectlRoleArn: undefined });
+    for (const addonName of ['adot', 'cert-manager']) {
+      new v1.CfnAddon(stack, addonName, { clusterName: 'prod', addonName });
+    }
     EksGate.guard(cluster);
-    assert.match(synth(stack).warnings.join(), /It has no gate, because.*`access: GateAccess.ACCESS_ENTRY`/);
+    assert.match(synth(stack).warnings.join(), /It has no gate, because.*`kubectlRoleArn`/);
   });
 });
 

@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { App, type Stack, Stack as CdkStack, aws_eks, aws_eks_v2, aws_lambda } from 'aws-cdk-lib';
+import { App, type Stack, Stack as CdkStack, aws_eks, aws_eks_v2, aws_iam, aws_lambda } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 
 export const MODULES = ['aws-eks', 'aws-eks-v2'] as const;
+export const HANDLER_ARN = 'arn:aws:iam::111122223333:role/kubectl-handler';
 export const PACKAGE = join(__dirname, '..', '..');
 export const TEMPLATES = join(PACKAGE, 'build', 'templates');
 
@@ -49,6 +50,7 @@ export function v2Cluster(stack: Stack, props: Partial<aws_eks_v2.ClusterProps> 
 export function importedCluster(scope: Construct, id = 'Cluster', clusterName = 'prod') {
   const kubectlProvider = aws_eks_v2.KubectlProvider.fromKubectlProviderAttributes(scope, `${id}Kubectl`, {
     serviceToken: 'arn:aws:lambda:us-east-1:111122223333:function:kubectl',
+    role: aws_iam.Role.fromRoleArn(scope, `${id}Handler`, HANDLER_ARN, { mutable: false }),
   });
   return aws_eks_v2.Cluster.fromClusterAttributes(scope, id, { clusterName, kubectlProvider });
 }

@@ -1,7 +1,6 @@
 import { Token, aws_eks } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
 import { GateAccess } from '../options';
-import { mapRole } from './aws-auth';
 import type { GateResource } from './gate-resource';
 import type { Graph } from './graph';
 import { clusterRole, confinement, enforcement, rulesOf, secretRoles } from './rbac';
@@ -18,7 +17,7 @@ export function installAccess(settings: Settings, gates: GateResource[], graph: 
   const { cluster, mode, role, scope, uniqueName: name } = settings;
   const group = settings.options.kubernetesGroup ?? name;
   enforce(settings, gates);
-  if (mode === GateAccess.NONE) {
+  if (mode === 'KUBECTL' || mode === GateAccess.NONE) {
     return;
   }
 
@@ -54,12 +53,6 @@ export function installAccess(settings: Settings, gates: GateResource[], graph: 
       principalArn: role.roleArn,
       kubernetesGroups: [group],
     });
-  }
-  if (mode === GateAccess.AWS_AUTH && cluster.awsAuthOwner) {
-    const map = mapRole(cluster.awsAuthOwner, role, name, group);
-    for (const gate of gates) {
-      gate.node.addDependency(map);
-    }
   }
 }
 

@@ -1,12 +1,18 @@
-// CDK writes the aws-auth ConfigMap whole, so each change to it drops every line that the app does not know of.
+// The library never writes aws-auth. But deployed stacks have a line of its own there, and CDK writes the map whole
+// whenever it changes. These two keep the update that takes the line away from cutting the nodes off.
 
-import { CfnResource, Lazy, RemovalPolicy, Stack, Stage, aws_iam, type aws_eks } from 'aws-cdk-lib';
+import { CfnResource, Duration, RemovalPolicy, Stage, aws_eks } from 'aws-cdk-lib';
+import { Construct } from 'constructs';
 import { addressIn, isSameCluster } from './address';
 import type { Cluster } from './cluster';
-import { resourcesIn } from './graph';
+import { GateResource } from './gate-resource';
+import { type Graph, resourcesIn } from './graph';
 import { homeIn } from './placement';
-import { stepOf } from './steps';
+import { resourceSource } from './resource-check';
+import { stepOf, stepsIn } from './steps';
 import { resolve, textOf } from './template';
+
+const MAP_ID = 'AwsAuth';
 
 /** EKS adds a line by itself for the role in this property of each of these. */
 const ROLES_THAT_EKS_MAPS = new Map([
@@ -14,29 +20,66 @@ const ROLES_THAT_EKS_MAPS = new Map([
   ['AWS::EKS::FargateProfile', 'PodExecutionRoleArn'],
 ]);
 
-/** Why a new line in the map would, or could, drop another. */
-export function harmOfMapping(cluster: Cluster): string | undefined {
+/**
+ * Where the app has no map, a deployed stack may have one that the library made, and CloudFormation would delete it.
+ *
+ * So its logical id stays, with an object that the API server answers and does not store.
+ */
+export function keepLogicalId({ awsAuthOwner: cluster }: Cluster, graphOf: () => Graph): void {
   // The `awsAuth` getter would make the map.
-  const awsAuth = cluster.construct.node.tryFindChild('AwsAuth');
-  const map = awsAuth && stepOf(awsAuth, 'manifest');
-  const unmapped = resourcesIn(Stage.of(cluster.stack) ?? cluster.stack).filter((resource) => {
+  if (!cluster || cluster.node.tryFindChild(MAP_ID)) {
+    return;
+  }
+  const earlier = resourcesIn(cluster.stack).filter((it) => it.cfnResourceType.startsWith('Custom::'));
+  const manifest = [
+    { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview', metadata: { name: 'eks-gate' } },
+  ];
+  const props = { cluster, manifest, overwrite: true, prune: false };
+  const step = stepOf(new aws_eks.KubernetesManifest(new Construct(cluster, MAP_ID), 'manifest', props), 'manifest');
+  step.applyRemovalPolicy(RemovalPolicy.RETAIN);
+  // Rolling this resource back would write the old map, so whatever is likely to fail goes first.
+  const graph = graphOf();
+  for (const resource of earlier.reverse()) {
+    graph.tryOrder(step, resource);
+  }
+}
+
+/** Where the app's map lacks a role that EKS has mapped, fails the one update that would write it on our account. */
+export function protectUnlistedRoles(cluster: Cluster): void {
+  const awsAuth = cluster.hasAccessEntries ? undefined : cluster.awsAuthOwner?.node.tryFindChild(MAP_ID);
+  const [map] = awsAuth ? stepsIn(awsAuth, 'manifest') : [];
+  const unlisted = map ? unlistedIn(map, cluster) : [];
+  if (!map || unlisted.length === 0) {
+    return;
+  }
+  const advice =
+    `this update would drop the line that EKS wrote for ${unlisted.map(({ node }) => node.path).join(' and ')}. ` +
+    'List its role with cluster.awsAuth.addRoleMapping';
+  const hasNoLineOfOurs = resourceSource({
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    namespace: 'kube-system',
+    all: true,
+    where: "metadata.name == 'aws-auth' && has(data.mapRoles) && data.mapRoles.contains('eks-gate-')",
+    absent: true,
+    // Always true. The Reason quotes it.
+    failWhen: `${JSON.stringify(advice)} != ''`,
+  });
+  const gate = new GateResource(new Construct(homeIn(cluster.stack), `${cluster.key}:AwsAuthIsComplete`), {
+    cluster: cluster.construct,
+    options: { stableFor: Duration.seconds(0) },
+    checks: [hasNoLineOfOurs],
+    runsOnce: true,
+  });
+  map.node.addDependency(gate);
+}
+
+function unlistedIn(map: CfnResource, cluster: Cluster): CfnResource[] {
+  return resourcesIn(Stage.of(cluster.stack) ?? cluster.stack).filter((resource) => {
     const property = ROLES_THAT_EKS_MAPS.get(resource.cfnResourceType);
     const role = property && textOf(resource, property);
-    return role && isSameCluster(addressIn(resource), cluster.address) && !(map && mentions(map, resource, role));
+    return role && isSameCluster(addressIn(resource), cluster.address) && !mentions(map, resource, role);
   });
-  if (map && unmapped.length === 0) {
-    return undefined;
-  }
-  const victims = unmapped.map(({ node }) => node.path).join(' and ') || 'node groups and Fargate profiles';
-  return (
-    `letting the gate in would overwrite the cluster's aws-auth, and drop the lines that EKS wrote for ${victims}. ` +
-    'The ways out:\n' +
-    '  1. List every role that is in the map with `cluster.awsAuth.addRoleMapping`. The map is then retained.\n' +
-    '  2. Set `authenticationMode` to API_AND_CONFIG_MAP and leave `access` out, so the gate gets an access entry.\n' +
-    '  3. Map a role yourself, and pass `role`, `kubernetesGroup` and `access: GateAccess.RBAC_ONLY`.\n' +
-    'If this stack was ever deployed with a gate, deploy 1 before 2 or 3, or before removing the gates. Otherwise ' +
-    'CloudFormation deletes aws-auth.'
-  );
 }
 
 function mentions(map: CfnResource, scope: CfnResource, roleArn: string): boolean {
@@ -49,26 +92,4 @@ function mentions(map: CfnResource, scope: CfnResource, roleArn: string): boolea
   const text = JSON.stringify(role.value);
   const name = /:role\/(?:[^"]*\/)?([\w+=,.@-]+)"/.exec(text)?.[1];
   return JSON.stringify(lines.value).includes(name ? `:role/${name}\\` : text);
-}
-
-/** Adds a line to a map that `harmOfMapping` has passed, and returns the map. */
-export function mapRole(owner: aws_eks.Cluster, role: aws_iam.IRole, name: string, group: string): CfnResource {
-  const arn = Lazy.uncachedString({ produce: () => arnWithoutPath(role) });
-  const mapped = aws_iam.Role.fromRoleArn(homeIn(Stack.of(role)), `${name}:Mapped`, arn, { mutable: false });
-  owner.awsAuth.addRoleMapping(mapped, { username: `${name}:{{SessionName}}`, groups: [group] });
-  const map = stepOf(owner.awsAuth, 'manifest');
-  // Deleting the map cuts the nodes off. It goes with its cluster.
-  map.applyRemovalPolicy(RemovalPolicy.RETAIN);
-  return map;
-}
-
-/** The authenticator compares ARNs without their path. Ask late, since an aspect may set one. */
-function arnWithoutPath(role: aws_iam.IRole): string {
-  const resource = role.node.defaultChild;
-  if (!CfnResource.isCfnResource(resource)) {
-    return role.roleArn.replace(/:role\/.*\//, ':role/');
-  }
-  const path = textOf(resource, 'Path') ?? '/';
-  const parts = { service: 'iam', region: '', resource: 'role', resourceName: resource.ref };
-  return path === '/' ? role.roleArn : resource.stack.formatArn(parts);
 }

@@ -1,6 +1,6 @@
 // What aws-eks, aws-eks-v2 and their imported clusters will tell, behind one face.
 
-import { type CfnResource, Stack, aws_eks, aws_eks_v2, type aws_ec2, type interfaces } from 'aws-cdk-lib';
+import { type CfnResource, Stack, aws_eks, aws_eks_v2, type aws_ec2, type aws_iam, type interfaces } from 'aws-cdk-lib';
 import type { Construct, IConstruct } from 'constructs';
 import { type Address, addressIn, addressOf, clusterConfigOf, isSameCluster } from './address';
 import { resourcesIn } from './graph';
@@ -12,6 +12,13 @@ export type ClusterRef = interfaces.aws_eks.IClusterRef;
 export interface Placement {
   readonly subnetIds: string[];
   readonly securityGroupIds: string[];
+}
+
+/** Whom CDK's kubectl handler enters the cluster as. */
+export interface KubectlIdentity {
+  readonly handlerRole: aws_iam.IRole;
+  /** In `aws-eks` the handler assumes this role to sign its token. */
+  readonly kubectlRoleArn?: string;
 }
 
 /** Imported clusters throw from the getters of whatever they were not told. */
@@ -92,17 +99,49 @@ export class Cluster {
     return Boolean(this.v1?.kubectlRole ?? this.v1?.kubectlProvider ?? this.v2?.kubectlProvider);
   }
 
-  /** What a manifest in another stack refers to, in order to use this cluster's kubectl provider. */
-  public get kubectlAttributes(): string[] {
+  /** Whether kubectl's identity is known. An import into `aws-eks-v2` may name the provider and not its role. */
+  public get hasKubectlIdentity(): boolean {
+    return this.v1 ? this.hasKubectl : Boolean(this.v2?.kubectlProvider?.role);
+  }
+
+  /** Whether the cluster is known to start with no Pod network. */
+  public get lacksDefaultNetwork(): boolean {
+    const compute = this.config?.computeConfig;
+    return this.config?.bootstrapSelfManagedAddons === false && !(isRecord(compute) && compute.enabled);
+  }
+
+  /** Gives kubectl's identity, and puts `user` after whatever makes it work, as a manifest would be. */
+  public useKubectl(user: Construct): KubectlIdentity {
+    if (this.v1) {
+      const provider = aws_eks.KubectlProvider.getOrCreate(user, this.v1);
+      user.node.addDependency(provider);
+      return { handlerRole: provider.handlerRole, kubectlRoleArn: provider.roleArn };
+    }
+    const provider = this.v2 && aws_eks_v2.KubectlProvider.getKubectlProvider(user, this.v2);
+    if (!provider?.role) {
+      throw new Error(`${this.construct.node.path} has no kubectl identity.`);
+    }
+    user.node.addDependency(provider);
+    return { handlerRole: provider.role };
+  }
+
+  /** What another stack refers to, in order to use this cluster's kubectl provider or its identity. */
+  public get kubectlAttributes(): (string | undefined)[] {
     if (!this.v1) {
-      return [this.v2?.kubectlProvider?.serviceToken ?? []].flat();
+      return [this.v2?.kubectlProvider?.serviceToken, this.v2?.kubectlProvider?.role?.roleArn];
     }
     // An import has a provider in each stack that needs one.
-    // `getOrCreate` adds a dependency to its scope, so that is an empty one.
     const provider = this.config
-      ? aws_eks.KubectlProvider.getOrCreate(childOf(homeIn(this.stack), 'Kubectl'), this.v1)
+      ? aws_eks.KubectlProvider.getOrCreate(this.emptyScope, this.v1)
       : this.v1.kubectlProvider;
-    return provider ? [provider.serviceToken, provider.roleArn] : [this.v1.kubectlRole?.roleArn ?? []].flat();
+    return provider
+      ? [provider.serviceToken, provider.roleArn, provider.handlerRole.roleArn]
+      : [this.v1.kubectlRole?.roleArn, this.v1.kubectlLambdaRole?.roleArn];
+  }
+
+  /** CDK adds a dependency to the scope for which its provider is asked. Here that orders nothing. */
+  public get emptyScope(): Construct {
+    return childOf(homeIn(this.stack), 'Kubectl');
   }
 
   public get vpc(): aws_ec2.IVpc | undefined {

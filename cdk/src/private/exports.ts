@@ -3,19 +3,18 @@
 
 import { CfnParameter, CfnResource, type Stack, Token } from 'aws-cdk-lib';
 import { GateAccess } from '../options';
-import { mapRole } from './aws-auth';
 import { rootStackOf } from './placement';
 import type { Settings } from './settings';
 import { resolve } from './template';
+import { trustKubectlHandler } from './trust';
 
 /** Makes what other stacks must hold for this function, without the function. */
 export function keepExportsFor(settings: Settings, assumedRoleArn: string | undefined, hasFunction: boolean): void {
-  const { cluster, mode, network, options, stack, uniqueName } = settings;
-  const isMapped = mode === GateAccess.AWS_AUTH && !options.role;
-  const role = isMapped ? settings.role : options.role;
-  if (isMapped && role && cluster.awsAuthOwner && !hasFunction) {
-    // With no gate there is no RBAC for the group and no policy for the role, so the line grants nothing.
-    mapRole(cluster.awsAuthOwner, role, uniqueName, options.kubernetesGroup ?? uniqueName);
+  const { cluster, hasRemoteRole, mode, network, options, stack } = settings;
+  const role = hasRemoteRole ? settings.role : options.role;
+  if (hasRemoteRole && !hasFunction) {
+    // With no function the role has no policy, so this grants nothing.
+    trustKubectlHandler(settings, cluster.useKubectl(cluster.emptyScope).handlerRole);
   }
   exportTo(stack, [
     cluster.name,

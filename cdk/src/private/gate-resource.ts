@@ -18,6 +18,7 @@ export interface GateResourceProps {
   readonly deleteChecks?: CheckSource[];
   /** Made by `guard`, which cannot know whether a chart has any webhook, and knows which manifests can share a gate. */
   readonly speculative?: boolean;
+  readonly isGuess?: boolean;
   /** No change to another step is a reason to run it again. */
   readonly runsOnce?: boolean;
 }
@@ -32,6 +33,8 @@ export class GateResource extends CfnResource {
   public readonly timeoutSeconds: number;
   /** The manifests that this gate speaks for. */
   public readonly consumers: CfnResource[];
+  /** Only edges that `guard` guessed lead through it, so it must not fail the stack. */
+  public isGuess: boolean;
   public checks: BoundCheck[] = [];
   public deleteChecks: BoundCheck[] = [];
 
@@ -64,6 +67,7 @@ export class GateResource extends CfnResource {
     this.timeoutSeconds = timeoutSeconds;
     this.runsOnce = props.runsOnce ?? false;
     this.speculative = props.speculative ?? false;
+    this.isGuess = props.isGuess ?? false;
     owner.node.defaultChild = this;
     this.applyRemovalPolicy(RemovalPolicy.DESTROY);
     this.node.addDependency(...props.checks.flatMap((source) => source.upstream));

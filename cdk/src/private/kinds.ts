@@ -2,7 +2,7 @@ import { POD_OWNERS, WITHHELD } from './needs.generated';
 import type { KubernetesObject } from './objects';
 import { isRecord } from './template';
 
-type Kind = Pick<KubernetesObject, 'group' | 'kind'>;
+export type Kind = Pick<KubernetesObject, 'group' | 'kind'>;
 
 // Not every group under k8s.io is built in: the Gateway API and volume snapshots are CRDs.
 const BUILT_IN_GROUPS = new Set([

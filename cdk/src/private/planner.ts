@@ -11,21 +11,24 @@ import {
 import { Construct, type IConstruct } from 'constructs';
 import type { GuardOptions } from '../options';
 import { addressIn, isSameCluster, mayShareEnvironment } from './address';
+import { keepLogicalId, protectUnlistedRoles } from './aws-auth';
 import { isPodIdentityAgent } from './catalog';
 import { Cluster, type ClusterRef } from './cluster';
 import { copyable } from './copy';
+import { refuseCycles, refuseStrangers } from './cycles';
 import { keepExportsFor } from './exports';
 import { GateResource } from './gate-resource';
 import { Graph, constructsIn } from './graph';
 import { guard } from './guard';
 import { Survey } from './guard/survey';
 import { objectsOf } from './objects';
-import { placeFor, rootStackOf } from './placement';
+import { childOf, placeFor, rootStackOf } from './placement';
 import { withProbes } from './probes';
 import { Provider } from './provider';
 import { Settings } from './settings';
 import { admissionSource } from './sources';
-import { is, ownerOf, stepsIn, stepsOn } from './steps';
+import { stepsIn, stepsOn } from './steps';
+import { isSynthesized } from './template';
 import { triggerOf } from './trigger';
 
 interface Guarded {
@@ -57,7 +60,20 @@ export class Planner implements IAspect {
   private cue?: IConstruct;
   private planned = false;
 
-  private constructor(private readonly stage: Stage) {}
+  private constructor(private readonly stage: Stage) {
+    const problem = "EksGate's aspect never finished, so no gate works. Another aspect has removed it or @EksGatePlan.";
+    stage.node.addValidation({ validate: () => (this.planned ? [] : [problem]) });
+  }
+
+  /** Refuses what comes too late to be planned. */
+  public expect(owner: IConstruct): void {
+    if (this.planned || isSynthesized(this.stage)) {
+      throw new Error(
+        `${owner.node.path} can get no gate, because its stage has been synthesized. Call EksGate.guard and make ` +
+          'gates before `pipeline.addStage(stage)` or `stage.synth()`, and not from an aspect.',
+      );
+    }
+  }
 
   public guard(construct: ClusterRef, options: GuardOptions): void {
     const cluster = new Cluster(construct);
@@ -65,6 +81,7 @@ export class Planner implements IAspect {
       throw new Error(`${construct.node.path} is already guarded. One EksGate.guard covers every stack.`);
     }
     this.guards.push({ cluster, options });
+    this.expect(construct);
   }
 
   public roleFor(stack: Stack, construct: ClusterRef): aws_iam.IRole {
@@ -82,7 +99,8 @@ export class Planner implements IAspect {
     // Planning resolves lazy values, some of which then stay fixed, so other aspects go over the whole tree first.
     // Without stabilization they would never see what is added that late, and a permissions boundary is an aspect.
     const stabilizes = FeatureFlags.of(this.stage).isEnabled('@aws-cdk/core:aspectStabilization') ?? true;
-    this.cue ??= stabilizes ? constructsIn(this.stage).pop() : construct;
+    // The first visit is to the stage. A child that is added then is visited last, whatever other aspects remove.
+    this.cue ??= stabilizes ? childOf(this.stage, '@EksGatePlan') : construct;
     if (construct === this.cue && !this.planned) {
       this.planned = true;
       this.plan();
@@ -129,25 +147,17 @@ export class Planner implements IAspect {
 
     const graph = new Graph(this.stage);
     refuseCycles(gates, graph);
-    for (const gate of gates) {
-      const steps = this.stepsFor(gate);
-      refuseStrangers(gate, steps, graph);
-      gate.checks = withProbes(gate, steps, graph);
-      const specs = (checks: typeof gate.checks): unknown[] | undefined =>
-        checks.length > 0 ? checks.map((check) => check.spec) : undefined;
-      const properties = {
-        Checks: specs(gate.checks),
-        DeleteChecks: specs(gate.deleteChecks),
-        Trigger: gate.runsOnce ? undefined : triggerOf(gate, steps, graph),
-      };
-      for (const [name, value] of Object.entries(properties)) {
-        gate.addPropertyOverride(name, value);
+    const functions = groupByFunction(gates).map((sharing) => ({
+      sharing,
+      settings: new Settings(sharing[0].stack, sharing[0].cluster, sharing),
+    }));
+    for (const { sharing, settings } of functions) {
+      for (const gate of sharing) {
+        this.fillIn(gate, settings, graph);
       }
     }
 
-    const providers = groupByFunction(gates).map(
-      (sharing) => new Provider(new Settings(sharing[0].stack, sharing[0].cluster, sharing), sharing, graph),
-    );
+    const providers = functions.map(({ sharing, settings }) => new Provider(settings, sharing, graph));
     refuseSharedMappings(providers);
     this.refuseStaleRoles(providers);
     const complete = new Graph(this.stage);
@@ -158,6 +168,37 @@ export class Planner implements IAspect {
     for (const guarded of this.guards) {
       this.keepExports(guarded, providers, graph);
     }
+    for (const { settings } of providers) {
+      keepExportsFor(settings, undefined, true);
+    }
+    for (const cluster of this.clusters) {
+      keepLogicalId(cluster, () => new Graph(this.stage));
+    }
+  }
+
+  private fillIn(gate: GateResource, settings: Settings, graph: Graph): void {
+    const steps = this.stepsFor(gate);
+    refuseStrangers(gate, steps, graph);
+    // With kubectl's access the handler finds its own probes.
+    if (settings.mode !== 'KUBECTL' || gate.options.assumeRole) {
+      gate.checks = withProbes(gate, steps, graph);
+    }
+    const specs = (checks: typeof gate.checks): unknown[] | undefined =>
+      checks.length > 0 ? checks.map((check) => check.spec) : undefined;
+    const properties = {
+      Checks: specs(gate.checks),
+      DeleteChecks: specs(gate.deleteChecks),
+      Trigger: gate.runsOnce ? undefined : triggerOf(gate, steps, graph),
+      BestEffort: gate.isGuess ? true : gate.options.bestEffort,
+    };
+    for (const [name, value] of Object.entries(properties)) {
+      gate.addPropertyOverride(name, value);
+    }
+  }
+
+  /** Each cluster that is guarded or has a gate, once. */
+  private get clusters(): Cluster[] {
+    return [...new Map([...this.guards, ...this.gates].map(({ cluster }) => [cluster.construct, cluster])).values()];
   }
 
   private addGates(): void {
@@ -174,6 +215,13 @@ export class Planner implements IAspect {
     }
     for (const { cluster, options } of this.guards) {
       guard(new Survey(this.stage, cluster, options, (stack) => this.settingsIn(stack, cluster)), this.admitted);
+    }
+    for (const cluster of this.clusters) {
+      const callers = [...this.guards, ...this.gates].filter((it) => it.cluster.construct === cluster.construct);
+      const hasOwnAccess = callers.some(({ options }) => options.role ?? options.access);
+      if (!hasOwnAccess && callers.some(({ options }) => !options.assumeRole)) {
+        protectUnlistedRoles(cluster);
+      }
     }
   }
 
@@ -252,36 +300,5 @@ function refuseSharedMappings(providers: Provider[]): void {
           '`role` into the cluster. Map it once yourself, and pass `kubernetesGroup` and `access: GateAccess.RBAC_ONLY`.',
       );
     }
-  }
-}
-
-/** CDK would only warn, and CloudFormation refuse the template later. */
-function refuseCycles(gates: GateResource[], graph: Graph): void {
-  for (const gate of gates) {
-    const cycle = graph.cycleThrough(gate);
-    if (cycle) {
-      throw new Error(
-        `${gate.owner.node.path} would wait for itself:\n  ${cycle.join('\n  -> ')}\n` +
-          'Charts and manifests are children of their cluster. Depend on the one that you mean, not on the whole.',
-      );
-    }
-  }
-}
-
-/** A manifest's gate waits for all that the manifest needs, which may include work that another dependant sets off. */
-function refuseStrangers(gate: GateResource, steps: CfnResource[], graph: Graph): void {
-  const [consumer] = gate.consumers;
-  if (!consumer || gate.speculative) {
-    return;
-  }
-  const stranger = steps
-    .filter((step) => step !== consumer && !is(step, 'association'))
-    .find((step) => graph.needs(step).includes(gate) && !graph.waitsFor(step, consumer));
-  if (stranger) {
-    const served = ownerOf(consumer).node.path;
-    throw new Error(
-      `${gate.owner.node.path} serves ${served} alone, but ${ownerOf(stranger).node.path} depends on it too. ` +
-        `Depend on ${served} instead.`,
-    );
   }
 }

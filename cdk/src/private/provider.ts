@@ -4,7 +4,7 @@ import { Aws, Duration, type Stack, type Stage, Validations, aws_iam, aws_lambda
 import { GateAccess } from '../options';
 import { installAccess } from './access';
 import { isSameCluster } from './address';
-import type { Cluster } from './cluster';
+import type { Cluster, KubectlIdentity } from './cluster';
 import type { GateResource } from './gate-resource';
 import type { Graph } from './graph';
 import { PERMISSIONS } from './needs.generated';
@@ -12,6 +12,7 @@ import { type Network, pathsOf, warnIfCutOff } from './network';
 import type { Settings } from './settings';
 import type { CheckSpec } from './spec';
 import { stepsIn } from './steps';
+import { trustGates, trustKubectlHandler } from './trust';
 
 const FUNCTION_TIMEOUT = Duration.minutes(15);
 
@@ -27,6 +28,7 @@ const ONLY_FOR: Partial<Record<Permission['sid'], CheckSpec['Type'][]>> = {
 /** The function behind all gates of one cluster and stack, with its permissions. */
 export class Provider {
   private readonly network?: Network;
+  private readonly kubectl?: KubectlIdentity;
   private readonly resource: aws_lambda.CfnFunction;
 
   public constructor(
@@ -37,6 +39,13 @@ export class Provider {
     settings.verify();
     settings.warnOfRegion();
     this.network = settings.network;
+    if (settings.mode === 'KUBECTL') {
+      [this.kubectl] = gates.map((gate) => settings.cluster.useKubectl(gate));
+    }
+    if (this.kubectl) {
+      trustKubectlHandler(settings, this.kubectl.handlerRole);
+    }
+    trustGates(settings, gates);
     const handler = this.createFunction(settings.role);
     this.resource = handler.node.defaultChild as aws_lambda.CfnFunction;
     // This is the ServiceToken, which CloudFormation never lets change. The id is final.
@@ -57,7 +66,7 @@ export class Provider {
   public collidesWith({ settings: other }: Provider): boolean {
     const own = this.settings;
     return (
-      [own, other].every(({ mode }) => mode === GateAccess.ACCESS_ENTRY || mode === GateAccess.AWS_AUTH) &&
+      [own, other].every(({ mode }) => mode === GateAccess.ACCESS_ENTRY) &&
       own.role.roleArn === other.role.roleArn &&
       isSameCluster(own.cluster.address, other.cluster.address)
     );
@@ -67,7 +76,7 @@ export class Provider {
   public order(stage: Stage, graph: Graph): void {
     const { scope, stack } = this.settings;
     if (this.network) {
-      const assumes = this.gates.some(({ options }) => options.assumeRole);
+      const assumes = this.kubectl ?? this.gates.some(({ options }) => options.assumeRole);
       const outlasts = this.gates.some(({ timeoutSeconds }) => timeoutSeconds >= FUNCTION_TIMEOUT.toSeconds() - 30);
       warnIfCutOff(scope, this.network, stage, [...(assumes ? ['sts'] : []), ...(outlasts ? ['lambda'] : [])]);
       for (const path of pathsOf(this.network, stage).filter(({ cfnOptions }) => !cfnOptions.condition)) {
@@ -86,7 +95,8 @@ export class Provider {
   }
 
   private createFunction(role: aws_iam.IRole): aws_lambda.Function {
-    const { options, scope } = this.settings;
+    const { kubectl } = this;
+    const { cluster, options, scope } = this.settings;
     const { runtime = aws_lambda.Runtime.PROVIDED_AL2, architecture = aws_lambda.Architecture.X86_64 } = options;
     if (!/^provided\.al2/.test(runtime.name)) {
       throw new Error(`${this.gates[0].owner.node.path}: \`runtime\` must be PROVIDED_AL2 or PROVIDED_AL2023.`);
@@ -101,8 +111,12 @@ export class Provider {
       architecture,
       memorySize: 512,
       timeout: FUNCTION_TIMEOUT,
-      environment: options.environment,
-      role,
+      environment: {
+        ...options.environment,
+        ...(kubectl && { EKS_GATE_ROLE_ARN: role.roleArn }),
+        ...(kubectl?.kubectlRoleArn && { EKS_GATE_KUBECTL_ROLE_ARN: kubectl.kubectlRoleArn }),
+      },
+      role: kubectl?.handlerRole ?? role,
       logGroup,
       loggingFormat: aws_lambda.LoggingFormat.JSON,
       applicationLogLevelV2: options.logLevel,
@@ -117,16 +131,25 @@ export class Provider {
       resource.addMetadata('cfn-lint', { config: { ignore_checks: ['W2531'] } });
     }
 
-    const arns = (permission: Permission): string[] => this.arnsOf(permission, handler, logGroup);
-    const statements = (onFunction: boolean): aws_iam.PolicyStatement[] =>
-      PERMISSIONS.filter((it) => (it.on === 'function') === onFunction && this.needs(it))
-        .map((it) => new aws_iam.PolicyStatement({ actions: [...it.actions], resources: [...new Set(arns(it))] }))
+    const statements = (...targets: Permission['on'][]): aws_iam.PolicyStatement[] =>
+      PERMISSIONS.filter((permission) => targets.includes(permission.on) && this.needs(permission))
+        .map((permission) => {
+          const resources = [...new Set(this.arnsOf(permission, handler, logGroup))];
+          return new aws_iam.PolicyStatement({ actions: [...permission.actions], resources });
+        })
         .filter((statement) => statement.hasResource);
-    const permissions = this.attach(role, 'Permissions', statements(false));
-    resource.node.addDependency(permissions);
-    this.acknowledgeWildcards(permissions);
+    // Kubectl's handler writes logs already, and may join a VPC if it runs in one.
+    const toRun = kubectl ? [] : (['logs', 'network'] as const);
+    const policies = [this.attach(role, 'Permissions', statements('eks', 'iam', 'stacks', 'roles', ...toRun))];
+    if (kubectl && this.network && !cluster.kubectlPlacement) {
+      policies.push(this.attach(kubectl.handlerRole, 'Network', statements('network')));
+    }
+    for (const policy of policies) {
+      resource.node.addDependency(policy);
+      this.acknowledgeWildcards(policy);
+    }
     // Apart from the rest, because it names the function, which needs the rest in order to be created.
-    this.attach(role, 'Continue', statements(true));
+    this.attach(role, 'Continue', statements('function'));
     return handler;
   }
 

@@ -4,7 +4,6 @@ import { Annotations, type Stack, Token, aws_iam } from 'aws-cdk-lib';
 import { Construct, type IConstruct } from 'constructs';
 import { type FunctionOptions, GateAccess, type WaitOptions } from '../options';
 import { differs } from './address';
-import { harmOfMapping } from './aws-auth';
 import type { Cluster } from './cluster';
 import { type Network, networkFor } from './network';
 import { childOf, homeIn, rootStackOf } from './placement';
@@ -61,27 +60,26 @@ export class Settings {
     return networkFor(this.callers[0].owner, this.cluster, this.options);
   }
 
-  /** How the role gets in. */
-  public get mode(): GateAccess {
-    if (this.options.access) {
-      return this.options.access;
-    }
-    if (this.options.role ?? this.direct.length === 0) {
-      return GateAccess.NONE;
-    }
-    return this.cluster.hasAccessEntries === false ? GateAccess.AWS_AUTH : GateAccess.ACCESS_ENTRY;
+  /** How the function gets in. */
+  public get mode(): GateAccess | 'KUBECTL' {
+    const bringsRole = this.options.role ?? this.direct.length === 0;
+    return this.options.access ?? (bringsRole ? GateAccess.NONE : 'KUBECTL');
   }
 
-  /** The role that was passed, or else one that is made on first use. */
+  /** The role that calls AWS: the one that was passed, or else one that is made on first use. */
   public get role(): aws_iam.IRole {
-    if (this.options.role) {
-      return this.options.role;
-    }
-    // aws-auth is a single object in the cluster's stack, and can name only roles of that stack.
-    const remote = this.mode === GateAccess.AWS_AUTH && this.cluster.stack !== this.stack;
-    const [scope, id] = remote ? [homeIn(this.cluster.stack), this.uniqueName] : [this.scope, 'Role'];
+    return this.options.role ?? this.ownRole;
+  }
+
+  public get ownRole(): aws_iam.Role {
+    const [scope, id] = this.hasRemoteRole ? [homeIn(this.cluster.stack), this.uniqueName] : [this.scope, 'Role'];
     const existing = scope.node.tryFindChild(id) as aws_iam.Role | undefined;
     return existing ?? new aws_iam.Role(scope, id, { assumedBy: new aws_iam.ServicePrincipal('lambda.amazonaws.com') });
+  }
+
+  /** Deployed stacks of a CONFIG_MAP cluster import their role from its stack, and an export in use cannot go. */
+  public get hasRemoteRole(): boolean {
+    return this.mode === 'KUBECTL' && this.cluster.hasAccessEntries === false && this.cluster.stack !== this.stack;
   }
 
   /** Why there can be no such function, if so. */
@@ -100,10 +98,7 @@ export class Settings {
   /** Whatever is known not to work is refused here, rather than after a wait of ten minutes. */
   public verify(): void {
     networkFor(this.callers[0].owner, this.cluster, this.options);
-    const problem =
-      this.environmentProblem() ??
-      this.accessProblem() ??
-      (this.mode === GateAccess.AWS_AUTH ? harmOfMapping(this.cluster) : undefined);
+    const problem = this.environmentProblem() ?? this.accessProblem();
     if (problem) {
       throw new Refusal(this.callers[0].owner, problem);
     }
@@ -112,15 +107,19 @@ export class Settings {
   /** A stack with no `env` may well be deployed in `region`, so there this is no error. */
   public warnOfRegion(): void {
     const region = this.direct.find(({ options }) => options.region && options.region !== this.stack.region);
-    if (region && this.mode === GateAccess.ACCESS_ENTRY && Token.isUnresolved(this.stack.region)) {
+    if (region && this.isBoundToRegion && Token.isUnresolved(this.stack.region)) {
       Annotations.of(region.owner).addWarningV2(
         'eks-gate:accessEntryRegion',
-        "The access entry is made in the stack's Region. If `region` is another, pass a `role` that has access there.",
+        "The gate's access is to a cluster in the stack's Region. If `region` is another, pass a `role` that has access there.",
       );
     }
   }
 
-  /** Those that reach the cluster as the function's own role. */
+  private get isBoundToRegion(): boolean {
+    return this.mode === 'KUBECTL' || this.mode === GateAccess.ACCESS_ENTRY;
+  }
+
+  /** Those that assume no role of the user's. */
   private get direct(): Caller[] {
     return this.callers.filter(({ options }) => !options.assumeRole);
   }
@@ -134,17 +133,33 @@ export class Settings {
       return `the cluster is in ${cluster.stack.region}. Pass that as \`region\`.`;
     }
     const far = direct.map(({ options }) => options.region).find((it) => it && differs(it, stack.region));
-    if (far && this.mode === GateAccess.ACCESS_ENTRY) {
+    if (far && this.isBoundToRegion) {
       return (
-        `a stack in ${stack.region} cannot make an access entry in ${far}. Give a role access from a stack there, ` +
+        `a stack in ${stack.region} cannot let the gate into a cluster in ${far}. Give a role access from a stack there, ` +
         'pass it as `role` or `assumeRole`, and leave `access` out.'
       );
     }
     return undefined;
   }
 
+  private howToGetIn(): string {
+    if (this.cluster.hasKubectl) {
+      return (
+        "the imported kubectl provider does not name its handler's role, as which the gate enters the cluster. Pass " +
+        'that as `role` to `KubectlProvider.fromKubectlProviderAttributes`. Or pass `access: GateAccess.ACCESS_ENTRY` here.'
+      );
+    }
+    const missing = this.cluster.resource
+      ? 'Give it `kubectlProviderOptions`.'
+      : 'Import it with `kubectlRoleArn` or `kubectlProvider`.';
+    return `the cluster has no kubectl identity for the gate to enter as. ${missing} Or pass a \`role\` that has access.`;
+  }
+
   private accessProblem(): string | undefined {
     const { cluster, mode, options } = this;
+    if (mode === 'KUBECTL') {
+      return cluster.hasKubectlIdentity ? undefined : this.howToGetIn();
+    }
     const installs = mode !== GateAccess.NONE;
     const rules: [boolean | undefined, string][] = [
       [
@@ -153,18 +168,8 @@ export class Settings {
           '`kubectlProvider` or `kubectlRoleArn`. Or pass a `role` that already has access.',
       ],
       [
-        installs && !options.access && cluster.hasAccessEntries === undefined,
-        "an imported cluster's authentication mode is not known. Pass `access: GateAccess.ACCESS_ENTRY` if it " +
-          'includes API. For CONFIG_MAP, map a role to a group in aws-auth and pass `role`, `kubernetesGroup` and ' +
-          '`access: GateAccess.RBAC_ONLY`.',
-      ],
-      [
         mode === GateAccess.ACCESS_ENTRY && cluster.hasAccessEntries === false,
         'the cluster is in CONFIG_MAP mode, which has no access entries. Leave `access` out, or change the mode.',
-      ],
-      [
-        mode === GateAccess.AWS_AUTH && !cluster.awsAuthOwner,
-        "this app does not write the cluster's aws-auth. Pass `GateAccess.ACCESS_ENTRY` or `GateAccess.RBAC_ONLY`.",
       ],
       [
         mode === GateAccess.RBAC_ONLY && !options.kubernetesGroup,
@@ -180,7 +185,7 @@ export class Settings {
       ],
       [
         installs && cluster.lacksAdmissionPolicies,
-        'confining the gate to dry runs needs Kubernetes 1.30. Upgrade, or pass a `role` that already has access.',
+        'confining the gate to dry runs needs Kubernetes 1.30. Upgrade, or leave `access` out.',
       ],
     ];
     return rules.find(([isBroken]) => isBroken)?.[1];

@@ -10,12 +10,13 @@ import {
   type ReleaseOptions,
   Workloads,
 } from '../check-options';
-import { ADDON_NAMESPACES, knownProbes } from './catalog';
+import { knownOf } from './catalog';
 import { admissionCheck, healthChecks } from './copy';
 import { isCrd, isCrdName, isOffLimits } from './kinds';
 import { type KubernetesObject, objectsOf } from './objects';
+import { targetOf } from './patch';
 import type { CheckSource, CheckSpec, OperatorSpec } from './spec';
-import { isAccount, stepOf, stepsIn } from './steps';
+import { isAccount, ownerOf, stepOf, stepsIn } from './steps';
 import { textOf } from './template';
 
 // These share kube-system, so one object stands for each.
@@ -61,28 +62,28 @@ export function operatorSpec(options: OperatorCheckOptions): OperatorSpec {
   };
 }
 
-export function chartSource(chart: CfnResource, options: ReleaseOptions): CheckSource {
+export function chartSource(chart: CfnResource, options: ReleaseOptions, applied = true): CheckSource {
   return {
     upstream: [chart],
     bind: () => {
       const names = { namespace: textOf(chart, 'Namespace') ?? 'default', release: textOf(chart, 'Release') };
-      return [{ spec: operatorSpec({ ...options, ...names, applied: true }), knownProbes: knownProbes(chart) }];
+      return [{ spec: operatorSpec({ ...options, ...names, applied }), knownProbes: knownOf(chart)?.probes }];
     },
   };
 }
 
 export function isKnownAddon(addon: CfnResource): boolean {
   const name = textOf(addon, 'AddonName') ?? '';
-  return ADDON_NAMESPACES.has(name) || ADDON_OBJECTS.has(name);
+  return Boolean(knownOf(addon)?.namespace) || ADDON_OBJECTS.has(name);
 }
 
 export function addonSource(addon: CfnResource, options: AddonCheckOptions): CheckSource {
   const name = textOf(addon, 'AddonName') ?? '';
-  const namespace = options.namespace ?? ADDON_NAMESPACES.get(name);
+  const namespace = options.namespace ?? knownOf(addon)?.namespace;
   const spec: CheckSpec = namespace
     ? operatorSpec({ ...options, namespace, applied: true })
     : (ADDON_OBJECTS.get(name) ?? { Type: 'Addon', Name: name, Version: textOf(addon, 'AddonVersion') });
-  return { upstream: [addon], bind: () => [{ spec, knownProbes: knownProbes(addon) }] };
+  return { upstream: [addon], bind: () => [{ spec, knownProbes: knownOf(addon)?.probes }] };
 }
 
 export function identitySource(account: IConstruct, { enforce }: EnforceOptions): CheckSource {
@@ -148,6 +149,15 @@ function workingSource(manifest: CfnResource): CheckSource {
   };
 }
 
+/** A patch works once the workload that it changed has rolled out. */
+function patchSource(patch: CfnResource): CheckSource {
+  const { workload, name, namespace } = targetOf(patch);
+  if (!workload) {
+    throw new Error(`${ownerOf(patch).node.path} patches no workload. Name the checks with \`new EksGate\`.`);
+  }
+  return { upstream: [patch], bind: () => [{ spec: named('apps/v1', workload, name, namespace) }] };
+}
+
 export interface Inferred {
   readonly source: CheckSource;
   /** What the gate is named after. */
@@ -162,10 +172,12 @@ export function inferSource(upstream: IConstruct, options: AddonCheckOptions & E
     return { source: identitySource(upstream, options), subject: upstream, step: stepOf(upstream, 'manifest') };
   }
   // An AlbController is a chart with an account of its own, so the order matters.
-  const kind = (['chart', 'addon', 'association', 'manifest'] as const).find((k) => stepsIn(upstream, k).length > 0);
+  const kind = (['chart', 'addon', 'association', 'manifest', 'patch'] as const).find(
+    (k) => stepsIn(upstream, k).length > 0,
+  );
   if (!kind) {
     throw new Error(
-      `${upstream.node.path} is no chart, add-on, service account or manifest. Name the checks with \`new EksGate\`.`,
+      `${upstream.node.path} is no chart, add-on, service account, manifest or patch. Name the checks with \`new EksGate\`.`,
     );
   }
   if (options.enforce && kind !== 'association') {
@@ -178,6 +190,7 @@ export function inferSource(upstream: IConstruct, options: AddonCheckOptions & E
     addon: () => addonSource(step, serving),
     association: () => identitySource(step, options),
     manifest: () => workingSource(step),
+    patch: () => patchSource(step),
   }[kind]();
   return { source, subject: step, step };
 }

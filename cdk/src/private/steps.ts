@@ -7,6 +7,7 @@ import { resourcesIn } from './graph';
 const STEPS = {
   chart: { type: 'Custom::AWSCDK-EKS-HelmChart', noun: 'Helm chart' },
   manifest: { type: 'Custom::AWSCDK-EKS-KubernetesResource', noun: 'Kubernetes manifest' },
+  patch: { type: 'Custom::AWSCDK-EKS-KubernetesPatch', noun: 'Kubernetes patch' },
   addon: { type: 'AWS::EKS::Addon', noun: 'EKS add-on' },
   association: { type: 'AWS::EKS::PodIdentityAssociation', noun: 'Pod Identity association' },
 } as const;
@@ -24,7 +25,7 @@ export function stepsIn(scope: IConstruct, ...kinds: StepKind[]): CfnResource[] 
 
 /** Every step on one cluster. */
 export function stepsOn(scope: IConstruct, cluster: Address): CfnResource[] {
-  const all = stepsIn(scope, 'chart', 'manifest', 'addon', 'association');
+  const all = stepsIn(scope, 'chart', 'manifest', 'patch', 'addon', 'association');
   return all.filter((step) => isSameCluster(addressIn(step), cluster));
 }
 

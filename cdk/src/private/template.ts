@@ -9,6 +9,7 @@ import {
   type IResolvable,
   type IResolveContext,
   Reference,
+  type Stage,
   Tokenization,
 } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
@@ -22,6 +23,10 @@ export function propertiesOf(resource: CfnResource): Properties {
     rawOverrides?: { Properties?: Properties };
   };
   return { ...cfnProperties, ...rawOverrides?.Properties };
+}
+
+export function isSynthesized(stage: Stage): boolean {
+  return (stage as unknown as { assembly?: unknown }).assembly !== undefined;
 }
 
 /** A property that holds text, by its CloudFormation name. Generated L1s keep theirs in camel case. */

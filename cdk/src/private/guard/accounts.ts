@@ -6,6 +6,7 @@ import { productOf } from '../catalog';
 import { resourcesIn } from '../graph';
 import { isNamespace, isWorkload } from '../kinds';
 import { objectsOf } from '../objects';
+import { targetOf } from '../patch';
 import { accountOf, is, stepsIn } from '../steps';
 import { isRecord, literalTextOf, propertiesOf, textOf } from '../template';
 import { nameOf } from './report';
@@ -33,6 +34,9 @@ export function identitiesOf(steps: CfnResource[]): Identity[] {
 }
 
 export function startsPods(step: CfnResource): boolean {
+  if (is(step, 'patch')) {
+    return Boolean(targetOf(step).workload);
+  }
   return !is(step, 'manifest') || objectsOf(step).some((it) => isWorkload(it) || accountsIn(it.body).length > 0);
 }
 

@@ -1,10 +1,9 @@
 // Gates before manifests. A dry run of the manifest itself waits for just the webhooks that it meets, and no other Pod.
 
 import type { CfnResource } from 'aws-cdk-lib';
-import { isLoadBalancerController } from '../catalog';
 import { copyable, fitsOneCheck } from '../copy';
 import { resourcesIn } from '../graph';
-import { definedBy, isCrd, isCustom, isNamespace, isRouting } from '../kinds';
+import { definedBy, isCrd, isNamespace } from '../kinds';
 import { type KubernetesObject, objectsOf } from '../objects';
 import { placeFor } from '../placement';
 import { admissionSource } from '../sources';
@@ -12,8 +11,6 @@ import { is } from '../steps';
 import { listOf, nameOf } from './report';
 import type { Survey } from './survey';
 
-// EKS serves these by itself, some of them only in Auto Mode.
-const EKS_GROUPS = /^(eks\.amazonaws\.com|karpenter\.sh|crd\.k8s\.amazonaws\.com|(networking|vpcresources)\.k8s\.aws)$/;
 // Resources whose completion may turn on what is in the cluster. A role, a queue or a bucket does not.
 const MAY_NEED_CLUSTER = /^(Custom|AWS::(AutoScaling|CloudFormation|EKS))::/;
 
@@ -23,20 +20,25 @@ type Group = [CfnResource, ...CfnResource[]];
 export function gateManifests(survey: Survey, gated: CfnResource[]): void {
   const { graph, report } = survey;
   const operators = survey.included.filter((step) => survey.installsApis(step));
+  const isGuess = (step: CfnResource): boolean => !operators.some((operator) => survey.isDeclared(step, operator));
   const manifests = survey.consumers.filter((step) => {
     const upstream = operators.filter((operator) => graph.waitsFor(step, operator));
     if (upstream.length === 0 || copyable(objectsOf(step)).length === 0) {
       return false;
     }
-    if (!upstream.some((it) => survey.isDeclared(step, it)) && !survey.canGate(step, step.stack)) {
+    if (!upstream.some((it) => survey.mustGate(step, it)) && !survey.canGate(step, step.stack)) {
       return false;
     }
     const nearest = upstream.filter((operator) => !upstream.some((other) => graph.waitsFor(other, operator)));
-    report.waits(step, `until a dry run is admitted, after ${listOf(nearest.map(nameOf))}`);
+    report.waits(
+      step,
+      `until a dry run is admitted, after ${listOf(nearest.map(nameOf))}`,
+      isGuess(step) && !gated.includes(step),
+    );
     return !gated.includes(step);
   });
-  for (const group of share(survey, manifests)) {
-    survey.gateAt(placeFor(group[0], 'Admitted'), { checks: [admissionSource(group)] });
+  for (const group of share(survey, manifests, isGuess)) {
+    survey.gateAt(placeFor(group[0], 'Admitted'), { checks: [admissionSource(group)], isGuess: isGuess(group[0]) });
   }
 }
 
@@ -45,7 +47,7 @@ export function gateManifests(survey: Survey, gated: CfnResource[]): void {
  *
  * The gate then holds back nothing that one of them may need without saying so, and that it did not hold back anyway.
  */
-function share(survey: Survey, manifests: CfnResource[]): Group[] {
+function share(survey: Survey, manifests: CfnResource[], isGuess: (step: CfnResource) => boolean): Group[] {
   const { graph, steps } = survey;
   const suppliers = steps.filter(
     (step) => is(step, 'chart', 'addon') || survey.isFoundation(step) || isNeededUnsaid(survey, step),
@@ -59,6 +61,7 @@ function share(survey: Survey, manifests: CfnResource[]): Group[] {
     const key = JSON.stringify([
       manifest.stack.node.path,
       manifest.cfnOptions.condition?.node.path,
+      isGuess(manifest),
       prerequisites.flatMap((other, index) => (graph.waitsFor(manifest, other) ? index : [])),
       suppliers.flatMap((other, index) => (other === manifest || graph.waitsFor(other, manifest) ? index : [])),
     ]);
@@ -83,23 +86,4 @@ function isNeededUnsaid({ graph, steps }: Survey, step: CfnResource): boolean {
     namespaces.length + kinds.length > 0 &&
     steps.some((other) => other !== step && objectsOf(other).some(uses) && !graph.waitsFor(other, step))
   );
-}
-
-export function warnOfOrphans(survey: Survey): void {
-  const { consumers, graph, report, steps } = survey;
-  const installers = steps.filter((step) => survey.installsApis(step));
-  const hasController = steps.some(isLoadBalancerController);
-  for (const step of consumers) {
-    const orphan = objectsOf(step).find(
-      (object) => isCustom(object) && !EKS_GROUPS.test(object.group) && !(hasController && isRouting(object)),
-    );
-    if (orphan && !installers.some((other) => other === step || graph.waitsFor(step, other))) {
-      report.warn(
-        step,
-        'noChart',
-        `This ${orphan.kind} (${orphan.group}) depends on no chart, so no gate holds it back. If this app installs ` +
-          'its operator, add `node.addDependency(chart)`.',
-      );
-    }
-  }
 }

@@ -5,7 +5,6 @@ import { type CfnResource, Duration } from 'aws-cdk-lib';
 import type { ResourceCheckOptions } from '../../check-options';
 import { isKarpenter, isKnownFoundation, isLoadBalancerController, productOf } from '../catalog';
 import { timeoutOf } from '../gate-resource';
-import { objectsOf } from '../objects';
 import { placeFor } from '../placement';
 import { resourceSource } from '../resource-check';
 import { is } from '../steps';
@@ -30,13 +29,12 @@ export function gateRemovals(survey: Survey): void {
   const { consumers, graph, included, machines, nodePools } = survey;
   // With no other nodes than Karpenter's, CoreDNS is not ready until a NodePool is applied.
   const network = included.filter(
-    (step) => is(step, 'addon') && isKnownFoundation(step) && (machines.length > 0 || productOf(step) !== 'coredns'),
+    (step) => is(step, 'addon') && isKnownFoundation(step) && (survey.hasNodeGroup || productOf(step) !== 'coredns'),
   );
   const ground = [...machines, ...survey.awsAuth, ...network];
 
   for (const karpenter of included.filter(isKarpenter)) {
-    const owners = consumers.filter((step) => objectsOf(step).some(({ group }) => group.startsWith('karpenter.')));
-    const dependants = consumers.filter((step) => owners.includes(step) || graph.waitsFor(step, karpenter));
+    const dependants = consumers.filter((step) => graph.waitsFor(step, karpenter));
     holdRemoval(
       survey,
       karpenter,
@@ -73,6 +71,7 @@ function holdRemoval(
       checks: [{ ...exists, upstream: [controller] }],
       deleteChecks: leftovers.map((it) => resourceSource({ where: IS_GOING, ...it, all: true, absent: true })),
       runsOnce: true,
+      isGuess: true,
     },
     {
       stableFor: Duration.seconds(0),

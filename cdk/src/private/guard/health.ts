@@ -85,7 +85,7 @@ function lastStackFor(survey: Survey, step: CfnResource): Stack | undefined {
 function namespacesOf(step: CfnResource): string[] {
   const all = is(step, 'manifest')
     ? objectsOf(step).flatMap((object) => (isNamespace(object) ? [] : (object.namespace ?? 'default')))
-    : [textOf(step, 'Namespace') ?? 'default'];
+    : [textOf(step, is(step, 'patch') ? 'ResourceNamespace' : 'Namespace') ?? 'default'];
   return [...new Set(all)].sort();
 }
 

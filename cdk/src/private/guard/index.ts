@@ -1,10 +1,11 @@
 // `guard`. What it infers may make a deployment wait for something real, but a wrong guess must never fail or harm it.
 
 import type { CfnResource } from 'aws-cdk-lib';
-import { gateManifests, warnOfOrphans } from './admission';
+import { gateManifests } from './admission';
+import { orderAfterOperators } from './apis';
 import { gateRemovals } from './drain';
 import { gateHealth } from './health';
-import { orderAroundController } from './load-balancer';
+import { gateBesideController, orderAroundController } from './load-balancer';
 import { gateIdentities, gateOperators } from './readiness';
 import type { Survey } from './survey';
 
@@ -14,14 +15,15 @@ export function guard(survey: Survey, gated: CfnResource[]): void {
   for (const step of steps.filter((it) => !included.includes(it))) {
     report.skips(step, 'excluded');
   }
-  warnOfOrphans(survey);
   // Each rule sees the order that those before it added.
+  orderAfterOperators(survey);
   orderAroundController(survey);
   gateIdentities(survey);
   if (options.drain ?? true) {
     gateRemovals(survey);
   }
   gateOperators(survey);
+  gateBesideController(survey);
   gateManifests(survey, gated);
   if (options.waitForHealth) {
     gateHealth(survey);

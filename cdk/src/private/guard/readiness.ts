@@ -3,18 +3,30 @@
 import { type CfnResource, Stack } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
 import { Workloads } from '../../check-options';
+import { isPodIdentityAgent, knownOf } from '../catalog';
 import { copyable } from '../copy';
 import { resourcesIn } from '../graph';
 import { isCustom, isRouting, isWorkload } from '../kinds';
 import { type KubernetesObject, objectsOf } from '../objects';
+import { mayMend } from '../patch';
 import { placeFor } from '../placement';
+import { resourceSource } from '../resource-check';
 import { addonSource, appliedSource, chartSource, identitySource, isKnownAddon } from '../sources';
 import type { CheckSource } from '../spec';
 import { is } from '../steps';
-import { propertiesOf } from '../template';
+import { propertiesOf, textOf } from '../template';
 import { identitiesOf, namesAccount, safePartOf, startsPods } from './accounts';
 import { nameOf } from './report';
 import type { Survey } from './survey';
+
+// Auto Mode and Fargate have no node that wants the agent.
+const AGENT_RUNS = resourceSource({
+  apiVersion: 'apps/v1',
+  kind: 'DaemonSet',
+  namespace: 'kube-system',
+  name: 'eks-pod-identity-agent',
+  expression: 'has(status.observedGeneration) && (status.desiredNumberScheduled == 0 || status.numberReady > 0)',
+});
 
 export function gateOperators(survey: Survey): void {
   const { graph, report } = survey;
@@ -28,6 +40,8 @@ export function gateOperators(survey: Survey): void {
     const source = operatorSource(operator);
     if (source && mayDeadlock) {
       report.skips(consumer, 'nodes or the Pod network may need it, so it waits for no Pod');
+    } else if (source && is(consumer, 'patch') && mayMend(consumer, namespaceOf(operator))) {
+      report.skips(consumer, `${nameOf(operator)} may need it in order to work`);
     } else if (source) {
       hold(survey, consumer, operator, source, `until ${nameOf(operator)} serves`);
     }
@@ -58,13 +72,15 @@ function hold(survey: Survey, consumer: CfnResource, subject: IConstruct, source
     report.skips(consumer, `waiting for ${nameOf(subject)} would be a cycle`);
     return;
   }
-  if (survey.isDeclared(consumer, subject) || survey.canGate(consumer, Stack.of(subject))) {
-    const gate = survey.gateAt(placeFor(subject, 'Ready'), { checks: [source] });
+  if (survey.mustGate(consumer, subject) || survey.canGate(consumer, Stack.of(subject))) {
+    const isGuess = !survey.isDeclared(consumer, subject);
+    const gate = survey.gateAt(placeFor(subject, 'Ready'), { checks: [source], isGuess });
+    gate.isGuess &&= isGuess;
     // The report names the nearest cause only.
     const isBetween = (step: CfnResource): boolean =>
       is(step, 'chart') && graph.waitsFor(consumer, step) && gate.subjects.some((it) => graph.waitsFor(step, it));
     if (survey.holdBehind(consumer, gate) && !survey.consumers.some(isBetween)) {
-      report.waits(consumer, until);
+      report.waits(consumer, until, isGuess);
     }
   }
 }
@@ -78,7 +94,14 @@ function operatorSource(operator: CfnResource): CheckSource | undefined {
   if (is(operator, 'chart')) {
     return chartSource(operator, serving);
   }
+  if (isPodIdentityAgent(operator)) {
+    return { ...AGENT_RUNS, upstream: [operator] };
+  }
   return isKnownAddon(operator) ? addonSource(operator, serving) : undefined;
+}
+
+function namespaceOf(operator: CfnResource): string | undefined {
+  return is(operator, 'addon') ? (knownOf(operator)?.namespace ?? 'kube-system') : textOf(operator, 'Namespace');
 }
 
 /** Whether the step applies something that cannot be dry-run, beyond what an operator's own Pods may need. */

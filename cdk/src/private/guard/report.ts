@@ -7,13 +7,13 @@ const MAX_NAMES = 3;
 
 /** What `guard` did and left undone, in a few lines however large the app. */
 export class Report {
-  private readonly waiting = new Map<string, Set<string>>();
-  private readonly skipped = new Map<string, Set<string>>();
+  private readonly waiting = new Map<string, Set<IConstruct>>();
+  private readonly skipped = new Map<string, Set<IConstruct>>();
   private readonly warned = new Set<string>();
 
   /** @param what such as "until Eso serves" */
-  public waits(subject: IConstruct, what: string): void {
-    add(this.waiting, what, subject);
+  public waits(subject: IConstruct, what: string, isGuess = false): void {
+    add(this.waiting, isGuess ? `${what} (guessed)` : what, subject);
   }
 
   public skips(subject: IConstruct, why: string): void {
@@ -31,7 +31,11 @@ export class Report {
   }
 
   public publish(cluster: IConstruct, stepCount: number): void {
-    const unguarded = section('Left unguarded:', this.skipped, ': ');
+    const held = new Set([...this.waiting.values()].flatMap((subjects) => [...subjects]));
+    const unguarded = [
+      ...section('Held, but not for everything:', this.skipped, ': ', (subject) => held.has(subject)),
+      ...section('Left unguarded:', this.skipped, ': ', (subject) => !held.has(subject)),
+    ];
     if (this.waiting.size > 0) {
       const lines = [...section('EksGate.guard holds:', this.waiting, ' '), ...unguarded];
       Annotations.of(cluster).addInfoV2('eks-gate:guard', lines.join('\n'));
@@ -39,7 +43,7 @@ export class Report {
     }
     const why =
       stepCount === 0
-        ? 'No chart, manifest, add-on or association of this app or stage is on this cluster.'
+        ? 'No chart, manifest, patch, add-on or association of this app or stage is on this cluster.'
         : 'No step that it may hold depends on a chart, an add-on, a CRD or a service account.';
     const lines = [`EksGate.guard added no gate. ${why}`, ...unguarded];
     Annotations.of(cluster).addWarningV2('eks-gate:nothingGuarded', lines.join('\n'));
@@ -59,12 +63,22 @@ export function listOf(names: string[]): string {
   return rest > 1 ? `${names.slice(0, MAX_NAMES).join(', ')} and ${String(rest)} more` : names.join(', ');
 }
 
-function add(lines: Map<string, Set<string>>, text: string, subject: IConstruct): void {
-  lines.set(text, (lines.get(text) ?? new Set()).add(nameOf(subject)));
+type Entries = Map<string, Set<IConstruct>>;
+
+function add(entries: Entries, text: string, subject: IConstruct): void {
+  entries.set(text, (entries.get(text) ?? new Set()).add(subject));
 }
 
-function section(title: string, entries: Map<string, Set<string>>, separator: string): string[] {
-  const lines = [...entries].map(([text, names]) => `  ${listOf([...names])}${separator}${text}`);
+function section(
+  title: string,
+  entries: Entries,
+  separator: string,
+  isShown?: (subject: IConstruct) => boolean,
+): string[] {
+  const lines = [...entries].flatMap(([text, subjects]) => {
+    const names = [...subjects].filter(isShown ?? Boolean).map(nameOf);
+    return names.length > 0 ? `  ${listOf([...new Set(names)])}${separator}${text}` : [];
+  });
   const rest = lines.length - MAX_LINES;
   const shown = rest > 1 ? [...lines.slice(0, MAX_LINES), `  and ${String(rest)} more like these`] : lines;
   return lines.length > 0 ? [title, ...shown] : [];

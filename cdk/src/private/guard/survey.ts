@@ -2,7 +2,7 @@ import type { CfnResource, Stack, Stage } from 'aws-cdk-lib';
 import { Construct, type IConstruct } from 'constructs';
 import type { GateOptions, GuardOptions } from '../../options';
 import { addressIn, isSameCluster } from '../address';
-import { isKnownFoundation } from '../catalog';
+import { isKarpenter, isKnownFoundation, knownOf } from '../catalog';
 import type { Cluster } from '../cluster';
 import { GateResource, type GateResourceProps } from '../gate-resource';
 import { Graph, resourcesIn } from '../graph';
@@ -34,12 +34,10 @@ export class Survey {
   /** The manifests that have Karpenter make nodes. */
   public readonly nodePools: CfnResource[];
 
-  /** Whether a stack that can have no gate stops the synthesis, even if its gates are only inferred. */
-  public insistsOnGates = false;
-
   /** The order as the app declared it. */
   private readonly declared: Graph;
   private readonly foundations: Set<CfnResource>;
+  private readonly possibleFoundations: Set<CfnResource>;
   private readonly obstacles = new Map<Stack, string | undefined>();
 
   public constructor(
@@ -61,7 +59,7 @@ export class Survey {
       this.steps.filter((step) => objectsOf(step).some(test));
     this.awsAuth = holds(({ kind, name }) => kind === 'ConfigMap' && name === 'aws-auth');
     this.nodePools = holds(({ group }) => group === 'karpenter.sh');
-    // Gates need aws-auth, so neither it nor anything before it can wait for one.
+    // Nodes need aws-auth, and so may the gates' role, so neither it nor anything before it can wait for one.
     this.consumers = this.included.filter(
       (step) => !is(step, 'association') && !this.awsAuth.some((map) => map === step || graph.waitsFor(map, step)),
     );
@@ -77,6 +75,15 @@ export class Survey {
     const feedsNodes = (step: CfnResource): boolean =>
       capacity.some((nodes) => nodes === step || (nodes.stack === step.stack && graph.waitsFor(nodes, step)));
     this.foundations = new Set(this.steps.filter((step) => isKnownFoundation(step) || feedsNodes(step)));
+    const suspects = this.steps.filter((step) => is(step, 'chart') && !knownOf(step) && this.mayHideNodes(step));
+    this.possibleFoundations = new Set(
+      this.steps.filter((step) => suspects.some((chart) => chart === step || graph.waitsFor(chart, step))),
+    );
+  }
+
+  /** Fargate runs only the Pods that a profile selects, so it does not count. */
+  public get hasNodeGroup(): boolean {
+    return this.machines.some(({ cfnResourceType }) => NODE_TYPES.includes(cfnResourceType));
   }
 
   /** Whether nodes or the Pod network come from this step, so that it must not wait for any Pod. */
@@ -84,17 +91,34 @@ export class Survey {
     return this.foundations.has(step);
   }
 
+  /** The same, or nothing in the app rules that out. No guess may put it after a step that waits for Pods. */
+  public mayBringNodes(step: CfnResource): boolean {
+    return this.isFoundation(step) || this.possibleFoundations.has(step);
+  }
+
+  /** A chart's objects cannot be seen. It may hold the NodePools or the CNI that the app seems to lack. */
+  private mayHideNodes(chart: CfnResource): boolean {
+    const { cluster, graph, nodePools, steps } = this;
+    const hasNetwork = !cluster.lacksDefaultNetwork || steps.some((step) => knownOf(step)?.foundation === 'network');
+    const followsKarpenter = steps.some((step) => isKarpenter(step) && graph.waitsFor(chart, step));
+    return !textOf(chart, 'Chart') || !hasNetwork || (followsKarpenter && nodePools.length === 0);
+  }
+
   /** Whether the step may bring CRDs or webhooks. */
   public installsApis(step: CfnResource): boolean {
     return is(step, 'chart', 'addon') || objectsOf(step).some(isCrd);
   }
 
-  /** Whether the app itself orders the two, on this very cluster. A gate between them is then not optional. */
+  /** Whether the app itself orders the two. Any other edge is a guess. */
   public isDeclared(consumer: CfnResource, subject: IConstruct): boolean {
+    return resourcesIn(subject).some((part) => this.steps.includes(part) && this.declared.waitsFor(consumer, part));
+  }
+
+  /** Whether the app orders the two on this very cluster. Synthesis then fails if they can have no gate. */
+  public mustGate(consumer: CfnResource, subject: IConstruct): boolean {
     const isNamedAlike = (step: CfnResource): boolean => textOf(step, 'ClusterName') === this.cluster.name;
     return (
-      isNamedAlike(consumer) &&
-      resourcesIn(subject).some((part) => isNamedAlike(part) && this.declared.waitsFor(consumer, part))
+      isNamedAlike(consumer) && resourcesIn(subject).some((it) => isNamedAlike(it) && this.isDeclared(consumer, it))
     );
   }
 
@@ -103,7 +127,7 @@ export class Survey {
     if (!this.obstacles.has(stack)) {
       this.obstacles.set(stack, this.settingsIn(stack).obstacle);
     }
-    const obstacle = this.insistsOnGates ? undefined : this.obstacles.get(stack);
+    const obstacle = this.obstacles.get(stack);
     if (obstacle) {
       this.report.warn(subject, 'noAccess', `It has no gate, because ${obstacle}`);
     }
