@@ -208,6 +208,11 @@ impl Aws {
         credentials
     }
 
+    /// Honours a session that another STS opened.
+    pub fn adopt_session(&self, credentials: Credentials) {
+        self.state.lock().iam.sessions.insert(credentials.access_key_id.clone(), credentials);
+    }
+
     /// Every session so far, assumed ones too.
     pub fn sessions(&self) -> Vec<Credentials> {
         self.state.lock().iam.sessions.values().cloned().collect()
