@@ -29,12 +29,14 @@ Parameters:
   ClusterAccess:
     Type: String
     Description: >-
-      ReadAll attaches AmazonEKSAdminViewPolicy, which can read every object, Secrets included, and cannot probe.
-      Admin attaches AmazonEKSClusterAdminPolicy, with which a gate has proof and there is no second step.
-      Rbac attaches no policy and relies on what `eks-gate access` grants to KubernetesGroup.
-      None makes no access entry.
-    Default: ReadAll
-    AllowedValues: [ReadAll, Admin, Rbac, None]
+      What the function may do in the cluster, and so how many of the 23 faults in the manual's Access page a gate can see.
+      Admin proves 23, with no further step. Its AmazonEKSClusterAdminPolicy lets the role do anything in the cluster.
+      Rbac proves 23, once you have applied what `eks-gate access` prints for your gates. The role can only read and make dry runs.
+      ReadAll proves 4 and misses 8, such as a Pod Identity that is not live yet or a webhook's wrong CA.
+      Its AmazonEKSAdminViewPolicy cannot write, and lets the role read every Secret.
+      None makes no access entry, and proves nothing until you admit the role yourself or your gates name an AssumeRoleArn.
+    AllowedValues: [Admin, Rbac, ReadAll, None]
+    ConstraintDescription: must be Admin or Rbac, which give proof, or else ReadAll or None
   EditNamespaces:
     Type: String
     Description: >-

@@ -5,18 +5,20 @@ locals {
   allowed_checks = compact([var.allow_operators ? "Operator" : "", var.allow_pod_identity ? "PodIdentity" : ""])
 
   probe_rules = [
-    for parts in [for resource in var.probe_resources : regex("^([^.]+)\\.?(.*)$", resource)] :
+    for parts in [for resource in coalesce(var.probe_resources, []) : regex("^([^.]+)\\.?(.*)$", resource)] :
     { apiGroups = [parts[1]], resources = [parts[0]], verbs = local.access.probe_verbs }
   ]
+
+  derived_documents = var.derived_access == null ? [] : var.derived_access.Kubernetes
 
   cluster_rules = flatten([
     local.access.rules[join("+", local.allowed_checks)],
     local.probe_rules,
-    [for document in var.derived_access.Kubernetes : document.rules if document.kind == "ClusterRole"],
+    [for document in local.derived_documents : document.rules if document.kind == "ClusterRole"],
   ])
 
   rules_by_namespace = {
-    for document in var.derived_access.Kubernetes : document.metadata.namespace => document.rules if document.kind == "Role"
+    for document in local.derived_documents : document.metadata.namespace => document.rules if document.kind == "Role"
   }
 }
 

@@ -117,7 +117,7 @@ resource "aws_eks_access_entry" "this" {
 }
 
 resource "aws_eks_access_policy_association" "admin" {
-  count = var.cluster_admin ? 1 : 0
+  count = var.cluster_admin == true ? 1 : 0
   # The guard confines an administrator to dry runs too.
   depends_on = [helm_release.guard]
 

@@ -58,10 +58,22 @@ variable "runtime" {
 }
 
 variable "cluster_admin" {
-  description = "Attach AmazonEKSClusterAdminPolicy, so that every check can be proven with no list of rules."
+  description = "Attach AmazonEKSClusterAdminPolicy, so that every check can be proven with no list of rules. Give this, probe_resources or derived_access."
   type        = bool
-  default     = false
-  nullable    = false
+  default     = null
+
+  validation {
+    condition     = var.cluster_admin != null || var.probe_resources != null || var.derived_access != null
+    error_message = <<-EOT
+      Choose the function's access to the cluster. Set one of these:
+
+      cluster_admin = true proves every check, and makes the function's role an administrator.
+
+      probe_resources or derived_access proves the webhooks and checks that it covers, with least privilege.
+
+      cluster_admin = false proves Pod Identity, but can miss a webhook's dead port or wrong CA. A function that was deployed with no choice keeps its access with this.
+    EOT
+  }
 }
 
 variable "allow_pod_identity" {
@@ -81,16 +93,15 @@ variable "allow_operators" {
 variable "probe_resources" {
   description = "Resources that the gate may dry-run to prove a webhook, such as secretstores.external-secrets.io. A webhook that covers none of them passes as observed."
   type        = list(string)
-  default     = []
-  nullable    = false
+  default     = null
 
   validation {
-    condition     = alltrue([for resource in var.probe_resources : can(regex("^[a-z0-9][a-z0-9.-]*$", resource))])
+    condition     = alltrue([for resource in coalesce(var.probe_resources, []) : can(regex("^[a-z0-9][a-z0-9.-]*$", resource))])
     error_message = "probe_resources must be plural.group names, without wildcards or subresources."
   }
 
   validation {
-    condition     = !anytrue([for resource in var.probe_resources : can(regex(local.access.withheld, resource))])
+    condition     = !anytrue([for resource in coalesce(var.probe_resources, []) : can(regex(local.access.withheld, resource))])
     error_message = "Secrets, RBAC, APIServices and admission configuration cannot be probed safely."
   }
 }
@@ -110,8 +121,7 @@ variable "derived_access" {
       })))
     }))
   })
-  default  = { Kubernetes = [] }
-  nullable = false
+  default = null
 }
 
 variable "assumable_role_arns" {

@@ -22,7 +22,7 @@ check "proof" {
     condition = local.report.Evidence == "proven"
     error_message = join("\n\n", compact([
       "The gate opened without proof. ${local.report.Summary}",
-      strcontains(local.report.Summary, "[probe-forbidden]") ? "For proof, add `cluster_admin = true` to the function module, or list a kind that the webhook covers in its `probe_resources`." : "",
+      strcontains(local.report.Summary, "[probe-forbidden]") ? "For proof, set `cluster_admin = true` in the function module, or list a kind that the webhook covers in its `probe_resources`." : "",
     ]))
   }
 }

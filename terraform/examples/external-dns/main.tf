@@ -4,9 +4,12 @@
 module "eks_gate" {
   source = "../../function"
 
-  name            = var.gate_name
-  cluster_name    = var.cluster_name
-  filename        = var.gate_zip
+  name         = var.gate_name
+  cluster_name = var.cluster_name
+  filename     = var.gate_zip
+
+  # The module's own rules prove Pod Identity, and this gate checks nothing else.
+  cluster_admin   = false
   allow_operators = false
 }
 

@@ -21,8 +21,9 @@ mock_provider "helm" {}
 mock_provider "kubernetes" {}
 
 variables {
-  cluster_name = "prod"
-  s3_object    = { bucket = "bucket", key = "eks-gate.zip" }
+  cluster_name  = "prod"
+  s3_object     = { bucket = "bucket", key = "eks-gate.zip" }
+  cluster_admin = false
 }
 
 run "the_role_reaches_one_cluster_and_assumes_nothing" {
@@ -144,6 +145,42 @@ run "the_code_is_required" {
   }
 
   expect_failures = [var.filename]
+}
+
+run "a_choice_of_access_is_required" {
+  command = plan
+
+  variables {
+    cluster_admin = null
+  }
+
+  expect_failures = [var.cluster_admin]
+}
+
+run "probe_resources_is_a_choice" {
+  variables {
+    cluster_admin   = null
+    probe_resources = ["issuers.cert-manager.io"]
+  }
+
+  assert {
+    condition     = contains(flatten(kubernetes_cluster_role_v1.this.rule[*].resources), "issuers") && length(aws_eks_access_policy_association.admin) == 0
+    error_message = "The function needs the rule, and no more."
+  }
+}
+
+run "derived_access_is_a_choice" {
+  variables {
+    cluster_admin = null
+    derived_access = {
+      Kubernetes = [{ kind = "ClusterRole", metadata = {}, rules = [{ apiGroups = [""], resources = ["configmaps"], verbs = ["get"] }] }]
+    }
+  }
+
+  assert {
+    condition     = contains(flatten(kubernetes_cluster_role_v1.this.rule[*].resources), "configmaps") && length(aws_eks_access_policy_association.admin) == 0
+    error_message = "The function needs the rule, and no more."
+  }
 }
 
 run "the_environment_is_passed_on" {

@@ -1,4 +1,4 @@
-//! The provider stack's default access. table.rs has the races; these are the other cases.
+//! The provider stack's `ReadAll`. table.rs has the races; these are the other cases.
 
 use anyhow::ensure;
 use sandbox::support::pki::Ca;

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use sandbox::Result;
+use serde_json::Value;
 
 use super::least_privilege::derived;
-use crate::common::side_by_side;
+use crate::common::{mentions, side_by_side};
 use crate::numbered_races::{Race, play};
 use crate::races::{each, explains};
 
@@ -74,6 +75,26 @@ async fn holds((access, races): (Access, RangeInclusive<usize>)) -> Result<()> {
         play(number, judge).await
     })
     .await
+}
+
+#[test]
+fn the_provider_stack_describes_each_access_as_the_table_does() -> Result<()> {
+    let template: Value =
+        serde_saphyr::from_str(include_str!("../../../../cfn-templates/provider.yaml"))?;
+    let description = template["Parameters"]["ClusterAccess"]["Description"].as_str();
+    for (value, access) in
+        [("Admin", Administrator), ("Rbac", LeastPrivilege), ("ReadAll", ReadOnly)]
+    {
+        let column = Vec::from_iter((1..).map_while(|number| documented(number, access).ok()));
+        let count = |word| column.iter().filter(|it| **it == word).count();
+        let claim = match (count("`proven`"), count("not seen")) {
+            (proven, 0) => format!("{value} proves {proven},"),
+            (proven, missed) => format!("{value} proves {proven} and misses {missed},"),
+        };
+        let total = format!("the {} faults", column.len());
+        mentions(description.context("no description")?, &[&total, &claim])?;
+    }
+    Ok(())
 }
 
 each!(the_table_is_true, holds, {

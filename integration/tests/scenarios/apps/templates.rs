@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use sandbox::cluster::pod_env;
-use sandbox::support::programs::{python, workspace_root};
+use sandbox::support::programs::workspace_root;
 use sandbox::{Gate, Identity, Result, Scenario, WebhookFault};
 use serde_json::{Value, json};
+
+use crate::access::choice::resolve;
 
 const CREDENTIALS: &str = "AWS_CONTAINER_CREDENTIALS_FULL_URI";
 
@@ -31,13 +33,9 @@ impl<'a> Template<'a> {
             text = text.replace(old, new);
         }
         let file = scenario.folder.write(&name.replace('/', "-"), text)?;
-        let resolve = scenario
-            .command(python()?)
-            .arg(workspace_root().join("scripts/resolve_template.py"))
-            .arg(&file)
-            .args(["--account", &scenario.aws.account(), "--parameters", "ClusterName=prod"])
-            .args(parameters);
-        Ok(Self { scenario, file, resources: resolve.succeed().await?.json()? })
+        let resources =
+            resolve(scenario, &file, &[&["ClusterName=prod"], parameters].concat()).await?;
+        Ok(Self { scenario, file, resources })
     }
 
     /// An example, moved from `namespace` to the scenario's.
@@ -77,6 +75,10 @@ async fn deploy_provider(scenario: &Scenario, parameters: &[&str]) -> Result<()>
 
     let policy = stack["Role"]["Policies"][0]["PolicyDocument"].clone();
     scenario.aws.set_policy(&scenario.aws.function_role(), policy);
+    if stack["AccessEntry"].is_null() {
+        scenario.aws.revoke(&scenario.aws.function_role());
+        return Ok(());
+    }
     let group = stack["AccessEntry"]["KubernetesGroups"][0].as_str().context("no group")?;
     scenario.act_as(Identity::group(group))?;
 
@@ -125,8 +127,7 @@ async fn every_template_passes_validate() -> Result<()> {
 }
 
 #[tokio::test]
-async fn the_adot_example_is_proven_as_admin_observed_by_default_and_proven_after_the_step_up()
--> Result<()> {
+async fn the_adot_example_gets_what_each_value_of_cluster_access_promises() -> Result<()> {
     let scenario = Scenario::new("adot-example").await?;
     let operator =
         scenario.operator("cert-manager").install_broken(WebhookFault::CaMismatch).await?;
@@ -141,10 +142,16 @@ async fn the_adot_example_is_proven_as_admin_observed_by_default_and_proven_afte
         operator.apply_on_every_replica().await
     };
 
+    deploy_provider(&scenario, &["ClusterAccess=None"]).await?;
+    stack.start_gate("CertManagerReady")?.waits_with("unauthorized").await?;
+
+    deploy_provider(&scenario, &["ClusterAccess=Rbac"]).await?;
+    stack.start_gate("CertManagerReady")?.waits_with("read-forbidden").await?;
+
     deploy_provider(&scenario, &["ClusterAccess=Admin"]).await?;
     race("ca-mismatch", "proven").await?;
 
-    deploy_provider(&scenario, &[]).await?;
+    deploy_provider(&scenario, &["ClusterAccess=ReadAll"]).await?;
     operator.break_with(WebhookFault::CaMissing).await?;
     race("ca-missing", "observed").await?;
 
@@ -162,7 +169,8 @@ async fn the_external_dns_example_outlasts_the_association_and_is_proven_with_an
     let stack =
         Template::example(&scenario, "external-dns.yaml", "external-dns", &[], &[&parameter])
             .await?;
-    deploy_provider(&scenario, &[&format!("EditNamespaces={namespace}")]).await?;
+    deploy_provider(&scenario, &["ClusterAccess=ReadAll", &format!("EditNamespaces={namespace}")])
+        .await?;
 
     scenario.aws.associate(namespace, "external-dns", &role);
     let gate = stack.start_gate("IdentityReady")?;

@@ -131,7 +131,7 @@ async fn derive(scenario: &Scenario, checks: &[Value]) -> Result<Value> {
 }
 
 /// A role's rules as single permissions, since two roles may group them differently.
-fn permissions(role: &Value) -> BTreeSet<String> {
+pub(super) fn permissions(role: &Value) -> BTreeSet<String> {
     let fields = ["verbs", "apiGroups", "resources", "resourceNames", "nonResourceURLs"];
     let expand = |rule: &Value| {
         fields.iter().fold(vec![String::new()], |so_far, field| match rule[field].as_array() {

@@ -1,15 +1,18 @@
-//! Both modules together: with the older providers, and from the state of the last release.
+//! Both modules together: with the older providers, and from the state of each release.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::Context;
 use sandbox::tooling::Provisioning;
 use sandbox::{Result, Scenario, WebhookFault};
 use serde_json::json;
 
-use super::function::any_zip;
+use super::function::{any_zip, permissions};
 use super::providers::REATTACH;
 use super::{Providers, Root};
+use crate::races::each;
 
 const MAIN: &str = r#"
 variable "kubeconfig" {}
@@ -42,6 +45,8 @@ module "ready" {
 
 output "evidence" { value = module.ready.evidence }
 "#;
+
+const NO_CHOICE: &str = "Choose the function's access to the cluster";
 
 const OLDER_PROVIDERS: &str = r#"
 terraform {
@@ -88,10 +93,10 @@ pub async fn proves(
 }
 
 #[tokio::test]
-async fn with_older_providers_the_default_warns_and_cluster_admin_proves() -> Result<()> {
+async fn with_older_providers_a_choice_is_required_and_cluster_admin_proves() -> Result<()> {
     let scenario = Arc::new(Scenario::new("tf-older").await?);
     let aws = Provisioning::start(&scenario).await?;
-    let operator = scenario.operator("widgets").install().await?;
+    let operator = scenario.operator("widgets").install_broken(WebhookFault::CaMismatch).await?;
     let root = root(&scenario, &aws, Providers::Older).await?;
     root.write("versions.tf", OLDER_PROVIDERS)?;
     root.edit(
@@ -101,17 +106,21 @@ async fn with_older_providers_the_default_warns_and_cluster_admin_proves() -> Re
     // This is what holds the versions against the modules' constraints. It would skip a running provider.
     root.terraform(&["init"])?.env_remove(REATTACH).succeed().await?;
 
+    root.apply_fails_with(NO_CHOICE).await?;
+    assert!(aws.function().is_err());
+
+    // With no right to probe, the gate misses the fault, and the apply says how to get proof.
+    root.edit("  filename ", "  cluster_admin = false\n  filename ")?;
     let warned =
         root.apply()?.succeed().await?.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
     assert!(
-        warned.contains("Warning: Check block") && warned.contains("add `cluster_admin = true`"),
+        warned.contains("Warning: Check block") && warned.contains("set `cluster_admin = true`"),
         "{warned}"
     );
     assert_eq!(root.output("evidence")?, "observed");
 
-    root.edit("  filename ", "  cluster_admin = true\n  filename ")?;
+    root.edit("cluster_admin = false", "cluster_admin = true")?;
     root.edit(r#""24s""#, r#""25s""#)?;
-    operator.break_with(WebhookFault::CaMismatch).await?;
     root.apply_fails_with("[ca-mismatch]").await?;
     operator.heal().await?;
     root.apply()?.succeed().await?;
@@ -119,27 +128,51 @@ async fn with_older_providers_the_default_warns_and_cluster_admin_proves() -> Re
     operator.apply_on_every_replica().await
 }
 
-#[tokio::test]
-async fn the_state_of_the_last_release_plans_with_no_replacement() -> Result<()> {
+/// What the function's role in the cluster allows besides reads, of which a new version may need more.
+async fn writes(scenario: &Scenario) -> Result<BTreeSet<String>> {
+    let path = format!("/apis/rbac.authorization.k8s.io/v1/clusterroles/{}", scenario.namespace);
+    let mut all = permissions(&scenario.kube.get(&path).await?);
+    all.retain(|it| {
+        !["get", "list", "watch"].iter().any(|verb| it.contains(&format!("\"{verb}\"")))
+    });
+    all.first().context("it may not even probe with a Pod")?;
+    Ok(all)
+}
+
+/// `choice` is the line that gave the module of `commit` its access, if any did.
+async fn upgrades((commit, choice): (&str, &str)) -> Result<()> {
     let scenario = Arc::new(Scenario::new("tf-upgrade").await?);
     let aws = Provisioning::start(&scenario).await?;
     let operator = scenario.operator("widgets").install().await?;
     let root = root(&scenario, &aws, Providers::Newest).await?;
-    let released = format!("{}/tests/fixtures/terraform", env!("CARGO_MANIFEST_DIR"));
+    let released = format!("{}/tests/fixtures/{commit}/terraform", env!("CARGO_MANIFEST_DIR"));
     scenario.command("cp").args(["-R", &released, "terraform/released"]).succeed().await?;
-    root.edit(
-        "  filename ",
-        &format!("  probe_resources = [\"widgets.{}\"]\n  filename ", operator.group()),
-    )?;
+    let choice = choice.replace("GROUP", &operator.group());
+    root.edit("  filename ", &format!("  {choice}\n  filename "))?;
     root.edit(r#""../"#, r#""../released/"#)?;
     root.init().await?;
     root.apply()?.succeed().await?;
+    let before = writes(&scenario).await?;
 
     root.edit(r#""../released/"#, r#""../"#)?;
     root.init().await?;
-    let plan = root.terraform(&["plan"])?.succeed().await?.stdout;
+    if choice.is_empty() {
+        root.apply_fails_with(NO_CHOICE).await?;
+        root.edit("  filename ", "  cluster_admin = false\n  filename ")?;
+    }
+    let plan = root.apply()?.succeed().await?.stdout;
 
     assert!(plan.contains("Plan: 0 to add,") && plan.contains(", 0 to destroy."), "{plan}");
-    assert!(!plan.contains("has moved") && !plan.contains("# module.ready."), "{plan}");
+    for untouched in ["has moved", "# module.ready.", "# module.eks_gate.aws_eks_access"] {
+        assert!(!plan.contains(untouched), "{plan}");
+    }
+    assert_eq!(writes(&scenario).await?, before);
     Ok(())
 }
+
+each!(a_released_state_keeps_its_access_with_no_replacement, upgrades, {
+    of_e882bad_with_no_choice: ("e882bad", ""),
+    of_e882bad_with_probe_resources: ("e882bad", r#"probe_resources = ["widgets.GROUP"]"#),
+    of_1cf8ae5_with_no_choice: ("1cf8ae5", ""),
+    of_1cf8ae5_as_administrator: ("1cf8ae5", "cluster_admin = true"),
+});
