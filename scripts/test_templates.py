@@ -13,7 +13,8 @@ ROLES = ["arn:aws:iam::444455556666:role/one", "arn:aws:iam::444455556666:role/t
 
 def deploy(**parameters):
     template = load(TEMPLATES / "provider.yaml")
-    return Stack(template, {"ClusterName": "prod", **CODE, **parameters}).resources()
+    required = {"ClusterName": "prod", "ClusterAccess": "ReadAll", **CODE}
+    return Stack(template, required | parameters).resources()
 
 
 def grants(resources):
@@ -86,9 +87,10 @@ class Provider(unittest.TestCase):
             with self.assertRaisesRegex(ValueError, "AssumableRoleArns"):
                 deploy(AssumableRoleArns=wildcard)
 
-    def test_cluster_access_starts_read_only(self):
+    def test_read_all_is_one_policy(self):
         self.assertEqual(
-            access_policies(deploy()), {"AmazonEKSAdminViewPolicy": {"Type": "cluster"}}
+            access_policies(deploy(ClusterAccess="ReadAll")),
+            {"AmazonEKSAdminViewPolicy": {"Type": "cluster"}},
         )
 
     def test_admin_access_is_one_policy(self):
