@@ -168,7 +168,8 @@ export class Planner implements IAspect {
     for (const guarded of this.guards) {
       this.keepExports(guarded, providers, graph);
     }
-    for (const { settings } of providers) {
+    // A deployed stack may import kubectl's provider for its gates' RBAC, and that export must outlive the upgrade.
+    for (const { settings } of providers.filter((it) => it.settings.mode === 'KUBECTL')) {
       keepExportsFor(settings, undefined, true);
     }
     for (const cluster of this.clusters) {
