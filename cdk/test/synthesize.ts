@@ -7,7 +7,9 @@ import { blueprintsStack } from '../examples/blueprints';
 import { ExternalDnsStack } from '../examples/external-dns';
 import { ExternalSecretsStack } from '../examples/external-secrets';
 import { twoStacks } from '../examples/two-stacks';
-import { APPS, appStack } from './apps';
+import { APPS, appStack, fargateStack } from './apps';
+import { RACES, raceStack } from './races';
+import { SHAPES } from './shapes';
 import { MODULES, TEMPLATES, newApp } from './support';
 
 const variants = new Map<string, (app: App) => Stack | Promise<Stack>>();
@@ -35,10 +37,24 @@ for (const module of MODULES) {
 for (const ordering of ['guard', 'none'] as const) {
   variants.set(`blueprints.aws-eks.${ordering}`, (app) => blueprintsStack(app, 'App', ordering));
 }
-for (const [name, [fill, ...others]] of Object.entries(APPS)) {
-  for (const variant of ['guard', 'none', ...others]) {
-    variants.set(`${name}.${variant}`, (app) => appStack(app, fill, variant));
+for (const [name, [, ...others]] of Object.entries(APPS)) {
+  for (const variant of ['guard', ...others]) {
+    variants.set(`${name}.${variant}`, (app) => appStack(app, name, variant));
   }
+}
+variants.set('fargate.guard', fargateStack);
+for (const name of Object.keys(RACES)) {
+  variants.set(`race-${name}.guard`, (app) => raceStack(app, name));
+}
+for (const shape of ['no-map', 'unlisted-nodes']) {
+  variants.set(`${shape}.App`, (app) => SHAPES[shape](app)[0]);
+}
+for (const shape of ['config-map', 'v2']) {
+  variants.set(`${shape}.without-own-gate`, (app) => {
+    const [stack] = SHAPES[shape](app);
+    stack.node.tryRemoveChild('OwnGate');
+    return stack;
+  });
 }
 
 async function main() {

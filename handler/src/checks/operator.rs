@@ -12,7 +12,7 @@ use crate::kube::Reader;
 use crate::model::{Cause, Doubt, Evaluation, Finding, Proof, Unproven, count};
 use crate::probe::Route;
 use crate::requirements::{
-    ApiServiceReady, Context, Rollout, Served, Unfinished, require_webhooks,
+    ApiServiceReady, Context, Rollout, Served, Unfinished, has_role, require_webhooks,
 };
 use crate::rules::grants::{Grants, Need, READ, WATCH};
 
@@ -84,6 +84,27 @@ impl Operator {
             }
             _ => Ok(()),
         }
+    }
+
+    /// For a release that has no webhook. Its Pod may be ready some time before it registers one.
+    async fn yet_to_register(
+        &self,
+        reader: &Reader,
+        Installation { workloads, services, .. }: &Installation,
+    ) -> Result<Option<Finding>, Finding> {
+        if self.workloads != Workloads::Serving {
+            return Ok(None);
+        }
+        for workload in
+            workloads.iter().filter(|it| services.iter().any(|service| service.selects(it)))
+        {
+            if has_role(reader, workload, |role| role.creates_webhooks).await? {
+                let seen =
+                    format!("{workload} has a role to create webhooks, and has registered none");
+                return Ok(Some(Finding::new(Cause::WebhookNotRegistered, seen)));
+            }
+        }
+        Ok(None)
     }
 
     /// What is left to say of an operator that has no webhook and no APIService.
@@ -163,7 +184,10 @@ impl Check for Operator {
                     .for_each(|version| context.require(Served::by(definition, version)));
             }
             Ok(match installed.routes.is_empty() && installed.api_services.is_empty() {
-                true => self.without_proof(&installed).into(),
+                true => match self.yet_to_register(context.reader(), &installed).await? {
+                    Some(finding) => finding.tolerated(Doubt::StillToCome).into(),
+                    None => self.without_proof(&installed).into(),
+                },
                 false => Proof::default(),
             })
         })

@@ -22,7 +22,7 @@ pub use context::{Context, Key, Required, Requirement};
 pub use injected::{Identity, Injected};
 pub use manifest::{Manifest, require_admission};
 pub use passes::{Criteria, Passes, Test};
-pub use rollout::{Rollout, Unfinished};
+pub use rollout::{Rollout, Unfinished, has_role};
 pub use served::{Listable, Served};
 pub use token::TokenIssued;
 pub use trust::{Caller, Trusted};

@@ -9,6 +9,7 @@ use crate::model::{Cause, Doubt, Evaluation, Finding, Proof, count};
 use crate::probe::backend::BackendHealth;
 use crate::probe::diagnosis;
 use crate::rules::admission::ServicePort;
+use crate::rules::roles::Role;
 use crate::rules::rollout::{Completion, Workload};
 use crate::rules::stuck::Stuck;
 
@@ -57,7 +58,7 @@ impl Requirement for Rollout {
             return Ok(Proof::default());
         };
         if self.unfinished == (Unfinished::IgnoredUnlessItRegisters { brings_crds: false })
-            && !may_write_webhooks(reader, workload).await?
+            && !has_role(reader, workload, |role| role.writes_webhooks).await?
         {
             return Ok(Proof::default());
         }
@@ -85,15 +86,16 @@ impl Requirement for Rollout {
     }
 }
 
-/// Not, as far as the gate knows, if it may not read roles.
-async fn may_write_webhooks(reader: &Reader, workload: &Workload) -> Result<bool, Finding> {
+/// Whether its account has such a ClusterRole. Not, as far as the gate knows, if it may not read roles.
+pub async fn has_role(
+    reader: &Reader,
+    workload: &Workload,
+    is_it: fn(&Role) -> bool,
+) -> Result<bool, Finding> {
     let search = async {
         for binding in reader.cluster_role_bindings().await? {
             if binding.binds(&workload.namespace, &workload.account)
-                && reader
-                    .cluster_role(&binding.role)
-                    .await?
-                    .is_some_and(|role| role.writes_webhooks)
+                && reader.cluster_role(&binding.role).await?.is_some_and(|role| is_it(&role))
             {
                 return Ok(true);
             }

@@ -2,6 +2,9 @@
 
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Subject};
 
+const CONFIGURATIONS: [&str; 2] =
+    ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"];
+
 /// All that is kept of a ClusterRoleBinding.
 #[derive(PartialEq)]
 pub struct Binding {
@@ -31,6 +34,8 @@ impl Binding {
 #[derive(PartialEq)]
 pub struct Role {
     pub writes_webhooks: bool,
+    /// It names them, so it is meant to. An administrator's `*` says nothing of that.
+    pub creates_webhooks: bool,
 }
 
 impl From<ClusterRole> for Role {
@@ -38,14 +43,18 @@ impl From<ClusterRole> for Role {
         let has = |list: Option<&Vec<String>>, wanted: &[&str]| {
             list.into_iter().flatten().any(|entry| entry == "*" || wanted.contains(&entry.as_str()))
         };
-        let writes_webhooks = |rule: &PolicyRule| {
+        let allows = |rule: &&PolicyRule, verbs: &[&str]| {
             has(rule.api_groups.as_ref(), &["admissionregistration.k8s.io"])
-                && has(
-                    rule.resources.as_ref(),
-                    &["mutatingwebhookconfigurations", "validatingwebhookconfigurations"],
-                )
-                && has(Some(&rule.verbs), &["create", "update", "patch"])
+                && has(rule.resources.as_ref(), &CONFIGURATIONS)
+                && has(Some(&rule.verbs), verbs)
         };
-        Self { writes_webhooks: role.rules.iter().flatten().any(writes_webhooks) }
+        let rules = || role.rules.iter().flatten();
+        let mut creatable = rules()
+            .filter(|it| allows(it, &["create"]))
+            .flat_map(|it| it.resources.iter().flatten());
+        Self {
+            writes_webhooks: rules().any(|it| allows(&it, &["create", "update", "patch"])),
+            creates_webhooks: creatable.any(|it| CONFIGURATIONS.contains(&it.as_str())),
+        }
     }
 }

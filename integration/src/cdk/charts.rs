@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::operators::{Operator, PORT, owned_by};
+use super::operators::{LOAD_BALANCER_CONTROLLER, Operator, PORT, owned_by};
 use super::request::Request;
 use crate::cluster::{pod, workload};
 use crate::{Answer, Backend, Readiness, Rollout, Scenario, WebhookFault, eventually};
@@ -20,22 +20,56 @@ struct Installed {
 pub struct Charts<'a> {
     /// Stages no race: charts and associations work as soon as they are made.
     pub work_at_once: bool,
+    /// The load balancer controller has no node until a step with this in its logical id is done.
+    pub nodes_come_from: Option<&'static str>,
+    /// The logical id of that controller's chart, while Helm waits for its Pod.
+    unfinished: Option<String>,
     scenario: &'a Scenario,
     installed: BTreeMap<String, Installed>,
 }
 
 impl<'a> Charts<'a> {
     pub fn new(scenario: &'a Scenario) -> Self {
-        Self { work_at_once: false, scenario, installed: BTreeMap::new() }
+        Self {
+            work_at_once: false,
+            nodes_come_from: None,
+            unfinished: None,
+            scenario,
+            installed: BTreeMap::new(),
+        }
     }
 
     pub fn has(&self, chart: &str) -> bool {
         self.installed.contains_key(chart)
     }
 
-    /// What a gate should now find.
+    pub(super) fn unfinished(&self) -> Option<&str> {
+        self.unfinished.as_deref()
+    }
+
+    pub(super) fn stop_waiting(&mut self) {
+        self.unfinished = None;
+    }
+
+    /// Starts the controller, if this is the step that it needed.
+    pub(super) async fn take_nodes_from(&mut self, id: &str) -> Result<()> {
+        let brings_nodes = self.nodes_come_from.take_if(|step| id.contains(*step)).is_some();
+        if brings_nodes && self.has(LOAD_BALANCER_CONTROLLER) {
+            self.settle().await?;
+            eventually("the webhook", || self.admits(LOAD_BALANCER_CONTROLLER)).await?;
+            self.stop_waiting();
+        }
+        Ok(())
+    }
+
+    fn has_node_for(&self, chart: &str) -> bool {
+        chart != LOAD_BALANCER_CONTROLLER || self.nodes_come_from.is_none()
+    }
+
+    /// What a gate should now find, and time can heal.
     pub fn trouble(&self) -> Option<&'static str> {
-        self.installed.values().find_map(|it| it.fault).map(|fault| match fault {
+        let mut running = self.installed.iter().filter(|(chart, _)| self.has_node_for(chart));
+        running.find_map(|(_, it)| it.fault).map(|fault| match fault {
             WebhookFault::NoEndpoints => "no-endpoints",
             _ => "ca-mismatch",
         })
@@ -43,7 +77,7 @@ impl<'a> Charts<'a> {
 
     /// Gives the Pods that the chart started, as each API server admitted them.
     pub async fn handle(&mut self, request: &Request<'_>) -> Result<Vec<Value>> {
-        let (chart, namespace) = (request.text("Chart"), request.text("Namespace"));
+        let (chart, namespace) = (request.chart(), request.text("Namespace"));
         self.scenario.add_namespace(namespace).await?;
         if let Some(operator) = Operator::of(chart, namespace, request.text("Release")) {
             match request.kind {
@@ -65,9 +99,14 @@ impl<'a> Charts<'a> {
     /// The Pods become ready and the CAs are injected. The API servers hear of it in their own time.
     pub async fn settle(&mut self) -> Result<()> {
         let kube = &self.scenario.kube;
-        for Installed { operator, webhook, fault } in self.installed.values_mut() {
+        let charts = self.installed.keys().filter(|chart| self.has_node_for(chart)).cloned();
+        for chart in Vec::from_iter(charts) {
+            let Installed { operator, webhook, fault } =
+                self.installed.get_mut(&chart).context("not installed")?;
             let Some(webhook) = fault.take().and(webhook.as_ref()) else { continue };
-            kube.apply(&operator.configuration(&webhook.ca.bundle())).await?;
+            for configuration in operator.configurations(&webhook.ca.bundle()) {
+                kube.apply(&configuration).await?;
+            }
             webhook.set_readiness(Readiness::Ready).await?;
             kube.set_rollout(&operator.deployment().context("no Pod")?, Rollout::Finished).await?;
         }
@@ -85,13 +124,17 @@ impl<'a> Charts<'a> {
     }
 
     async fn application(&self, request: &Request<'_>) -> Result<()> {
-        let (kube, chart) = (&self.scenario.kube, request.text("Chart"));
+        let (kube, chart) = (&self.scenario.kube, request.chart());
         let object = match chart {
             "podinfo" => workload("Deployment", chart),
             "settings" => {
                 json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": chart}})
             }
-            "shop" => json!({
+            "cni" => workload("DaemonSet", chart),
+            "pools" => {
+                json!({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": chart}})
+            }
+            "shop" | "gateway" => json!({
                 "apiVersion": "v1", "kind": "Service", "metadata": {"name": chart},
                 "spec": {"type": "LoadBalancer", "ports": [{"port": 80}]},
             }),
@@ -102,17 +145,21 @@ impl<'a> Charts<'a> {
             return kube.delete(&object).await;
         }
         kube.apply(&object).await?;
-        if chart == "podinfo" {
+        match chart {
             // It is not ready without its Secret.
-            kube.set_rollout(&object, Rollout::Unavailable).await?;
+            "podinfo" => kube.set_rollout(&object, Rollout::Unavailable).await,
+            "cni" => kube.set_rollout(&object, Rollout::Finished).await,
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     async fn install(&mut self, operator: Operator, request: &Request<'_>) -> Result<()> {
-        let (scenario, chart) = (self.scenario, request.text("Chart"));
-        let (kube, waits) =
-            (&scenario.kube, self.work_at_once || request.properties["Wait"] == true);
+        let (scenario, chart) = (self.scenario, request.chart());
+        let (kube, waits) = (&scenario.kube, request.properties["Wait"] == true);
+        let has_node = self.has_node_for(chart);
+        if waits && !has_node {
+            self.unfinished = Some(request.id.to_owned());
+        }
         for object in operator.objects() {
             kube.apply(&object).await?;
         }
@@ -123,7 +170,8 @@ impl<'a> Charts<'a> {
         {
             replica.wait_for_kind(&kind.sample()).await?;
         }
-        let is_late = !waits && !operator.intercepts.is_empty();
+        let is_late =
+            !(has_node && (waits || self.work_at_once)) && !operator.intercepts.is_empty();
         if let Some(deployment) = operator.deployment() {
             kube.set_rollout(
                 &deployment,
@@ -137,7 +185,9 @@ impl<'a> Charts<'a> {
             backend
                 .set_readiness(if is_late { Readiness::NotReady } else { Readiness::Ready })
                 .await?;
-            kube.apply(&operator.configuration(&backend.ca.bundle())).await?;
+            for configuration in operator.configurations(&backend.ca.bundle()) {
+                kube.apply(&configuration).await?;
+            }
             webhook = Some(backend);
         }
         let serves = webhook.is_some();
@@ -151,8 +201,7 @@ impl<'a> Charts<'a> {
 
     async fn uninstall(&mut self, chart: &str, operator: &Operator) -> Result<()> {
         self.installed.remove(chart);
-        self.scenario.kube.delete(&operator.configuration("")).await?;
-        for object in operator.objects() {
+        for object in operator.configurations("").into_iter().chain(operator.objects()) {
             self.scenario.kube.delete(&object).await?;
         }
         Ok(())

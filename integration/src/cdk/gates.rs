@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use super::controllers::{Controller, release};
+use super::race::Race;
 use super::request::Request;
 use super::resources::World;
 use super::template::is_literal;
@@ -18,6 +19,8 @@ pub struct Run {
     pub kind: String,
     /// The finding with which it held the stack back, until the runner let the cluster settle.
     pub held_for: Option<&'static str>,
+    /// Each finding with which one of its checks waited.
+    pub findings: Vec<String>,
     pub properties: Value,
     pub took: Duration,
     pub reply: Reply,
@@ -47,7 +50,17 @@ impl World<'_> {
         self.attributes.insert(request.id.to_owned(), attributes);
         let (id, kind) = (request.id.to_owned(), request.kind.to_owned());
         let (properties, took) = (request.properties.clone(), reply.received - gate.started);
-        self.runs.push(Run { id, kind, held_for, properties, took, reply: reply.clone() });
+        let waits = gate.changes().into_iter().filter(|change| change["state"] == "waiting");
+        let findings = waits.filter_map(|it| it["finding"].as_str().map(str::to_owned)).collect();
+        self.runs.push(Run {
+            id,
+            kind,
+            held_for,
+            findings,
+            properties,
+            took,
+            reply: reply.clone(),
+        });
         if reply.status != "SUCCESS" {
             bail!("{}", reply.reason);
         }
@@ -57,6 +70,14 @@ impl World<'_> {
     /// The cluster settles only once a gate has named what is wrong and stayed shut, so no test
     /// depends on who is faster. A gate that has no quarrel with the cluster leaves it as it is.
     async fn settle_behind(&mut self, gate: &Gate, check: &Value) -> Result<Option<&'static str>> {
+        if let Some(Race { finding, heal }) = &mut self.race {
+            if heal.is_none() || gate.reports(finding).await.is_err() {
+                return Ok(None);
+            }
+            gate.waits_with(finding).await?;
+            heal.take().context("it is healed")?.await?;
+            return Ok(Some(finding));
+        }
         let expected: &[&'static str] = match check["Type"].as_str() {
             Some("PodIdentity") if !self.unheard.is_empty() => {
                 &["irsa-instead", "not-injected", "account-missing"]

@@ -25,6 +25,8 @@ const fn kind(
 }
 
 const SERVICE: Kind = kind("v1", "Service", "services", "Namespaced");
+const STORAGE_CLASS: Kind = kind("storage.k8s.io/v1", "StorageClass", "storageclasses", "Cluster");
+const GATEWAY: Kind = kind("networking.istio.io/v1", "Gateway", "gateways", "Namespaced");
 
 impl Kind {
     fn group_and_version(&self) -> (&str, &str) {
@@ -46,10 +48,12 @@ impl Kind {
     }
 
     pub fn sample(&self) -> Value {
-        json!({
-            "apiVersion": self.api_version, "kind": self.name,
-            "metadata": {"name": "canary"}, "spec": {"ports": [{"port": 80}]},
-        })
+        let mut sample = json!({"apiVersion": self.api_version, "kind": self.name, "metadata": {"name": "canary"}});
+        match self.name {
+            "StorageClass" => sample["provisioner"] = "example.com/disk".into(),
+            _ => sample["spec"] = json!({"ports": [{"port": 80}]}),
+        }
+        sample
     }
 }
 
@@ -94,12 +98,20 @@ impl Operator {
                 kind("karpenter.sh/v1", "NodeClaim", "nodeclaims", "Cluster"),
                 kind("karpenter.k8s.aws/v1", "EC2NodeClass", "ec2nodeclasses", "Cluster"),
             ],
-            "karpenter" => Vec::new(),
+            "base" => vec![GATEWAY],
+            // These are made up, so the library cannot know them.
+            "anvils" => vec![kind("anvils.example.com/v1", "Anvil", "anvils", "Namespaced")],
+            "bellows" => vec![kind("bellows.example.com/v1", "Bellows", "bellows", "Namespaced")],
+            "chisels" => vec![kind("chisels.example.com/v1", "Chisel", "chisels", "Cluster")],
+            "dies" => vec![kind("dies.example.com/v1", "Die", "dice", "Namespaced")],
+            "karpenter" | "istiod" | "warden" => Vec::new(),
             _ => return None,
         };
         let intercepts = match chart {
             LOAD_BALANCER_CONTROLLER => vec![SERVICE],
-            "karpenter-crd" => Vec::new(),
+            "istiod" => vec![GATEWAY],
+            "warden" => vec![STORAGE_CLASS],
+            "karpenter-crd" | "base" => Vec::new(),
             _ => defines.clone(),
         };
         let [chart, namespace, release] = [chart, namespace, release].map(str::to_owned);
@@ -112,11 +124,11 @@ impl Operator {
 
     pub fn deployment(&self) -> Option<Value> {
         let deployment = workload("Deployment", &self.service_name());
-        (self.chart != "karpenter-crd")
+        (!matches!(&*self.chart, "karpenter-crd" | "base"))
             .then(|| owned_by(&self.namespace, &self.release, deployment))
     }
 
-    /// All but the webhook configuration.
+    /// All but the webhook configurations that it serves.
     pub fn objects(&self) -> Vec<Value> {
         let name = self.service_name();
         let service = json!({
@@ -125,10 +137,50 @@ impl Operator {
         });
         let running =
             self.deployment().map(|it| [owned_by(&self.namespace, &self.release, service), it]);
-        running.into_iter().flatten().chain(self.defines.iter().map(Kind::definition)).collect()
+        let definitions = self.defines.iter().map(Kind::definition);
+        if self.chart == "base" {
+            // It registers a webhook that the next chart will serve.
+            let validator =
+                Self::of("istiod", &self.namespace, "").map(|it| it.validator_of_base(""));
+            let own = definitions.map(|it| owned_by(&self.namespace, &self.release, it));
+            return own.chain(validator).collect();
+        }
+        running.into_iter().flatten().chain(definitions).collect()
     }
 
-    pub fn configuration(&self, ca_bundle: &str) -> Value {
+    /// Those that it serves.
+    pub fn configurations(&self, ca_bundle: &str) -> Vec<Value> {
+        let mut all = vec![self.configuration(ca_bundle)];
+        if self.chart == "istiod" {
+            all.extend([self.validator_of_base(ca_bundle), self.injector(ca_bundle)]);
+        }
+        all
+    }
+
+    /// It fails open until istiod has given it a CA.
+    fn validator_of_base(&self, ca_bundle: &str) -> Value {
+        let mut validator = owned_by(&self.namespace, "base", self.configuration(ca_bundle));
+        validator["metadata"]["name"] = "istiod-default-validator".into();
+        let webhook = &mut validator["webhooks"][0];
+        webhook["name"] = "validation.istio.io".into();
+        webhook["failurePolicy"] = if ca_bundle.is_empty() { "Ignore" } else { "Fail" }.into();
+        validator
+    }
+
+    /// For the Pods of namespaces that ask for it, of which there is none yet.
+    fn injector(&self, ca_bundle: &str) -> Value {
+        let mut injector = self.configuration(ca_bundle);
+        injector["kind"] = "MutatingWebhookConfiguration".into();
+        let webhook = &mut injector["webhooks"][0];
+        webhook["name"] = "namespace.sidecar-injector.istio.io".into();
+        webhook["namespaceSelector"] = json!({"matchLabels": {"istio-injection": "enabled"}});
+        webhook["rules"] = json!([
+            {"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]},
+        ]);
+        injector
+    }
+
+    fn configuration(&self, ca_bundle: &str) -> Value {
         let webhook = |kind: &Kind| {
             let (group, version) = kind.group_and_version();
             let path = format!("/{}", kind.plural);
@@ -154,7 +206,10 @@ impl Operator {
 }
 
 pub fn owned_by(namespace: &str, release: &str, mut object: Value) -> Value {
-    object["metadata"]["namespace"] = namespace.into();
+    let kind = object["kind"].as_str().unwrap_or_default();
+    if !matches!(kind, "CustomResourceDefinition" | "ValidatingWebhookConfiguration" | "NodePool") {
+        object["metadata"]["namespace"] = namespace.into();
+    }
     object["metadata"]["annotations"] =
         json!({"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": namespace});
     object

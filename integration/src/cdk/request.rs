@@ -16,6 +16,11 @@ impl Request<'_> {
         self.properties[property].as_str().unwrap_or_default()
     }
 
+    /// One from an asset has no name but that of its release.
+    pub fn chart(&self) -> &str {
+        self.properties["Chart"].as_str().unwrap_or(self.text("Release"))
+    }
+
     pub fn is_delete(&self) -> bool {
         self.kind == "Delete"
     }

@@ -4,18 +4,22 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+use super::access::Access;
 use super::charts::Charts;
-use super::controllers::{Controller, release};
+use super::controllers::Controller;
 use super::gates::Run;
+use super::race::Race;
 use super::request::Request;
-use super::template::is_literal;
-use crate::cluster::{pod, workload};
-use crate::{Agent, Identity, Lambda, Rollout, Scenario};
+use crate::cluster::workload;
+use crate::{Agent, Lambda, Rollout, Scenario};
 
 pub const GATE: &str = "Custom::EksGate";
+const CLUSTER: &str = "AWS::EKS::Cluster";
+/// That of the `aws-eks` module.
+const CUSTOM_CLUSTER: &str = "Custom::AWSCDK-EKS-Cluster";
 
 pub struct World<'a> {
     pub charts: Charts<'a>,
@@ -29,19 +33,18 @@ pub struct World<'a> {
     pub abandoned: Vec<&'static str>,
     /// The function's program, if it is not the one that cargo built.
     pub program: Option<PathBuf>,
-    pub(super) scenario: &'a Scenario,
     pub attributes: BTreeMap<String, Value>,
-    /// By the policy's logical id: its role and its statements.
-    policies: BTreeMap<String, (String, Vec<Value>)>,
+    pub(super) scenario: &'a Scenario,
+    pub(super) access: Access<'a>,
     pub(super) functions: BTreeMap<String, Lambda>,
     /// Associations that only the first API server's webhook has heard of.
     pub(super) unheard: Vec<(String, String)>,
+    pub(super) race: Option<Race<'a>>,
     has_lost_nodes: bool,
 }
 
 impl<'a> World<'a> {
-    pub async fn new(scenario: &'a Scenario) -> Result<Self> {
-        scenario.set_agent(Agent::NotInstalled).await?;
+    pub(super) fn new(scenario: &'a Scenario, race: Option<Race<'a>>) -> Self {
         let aws = &scenario.aws;
         let attributes = [
             ("AWS::AccountId", aws.account()),
@@ -51,20 +54,21 @@ impl<'a> World<'a> {
             ("AWS::StackId", aws.stack_id()),
             ("AWS::URLSuffix", "amazonaws.com".into()),
         ];
-        Ok(Self {
+        Self {
             charts: Charts::new(scenario),
             runs: Vec::new(),
             never_settles: false,
             pods: Vec::new(),
             abandoned: Vec::new(),
             program: None,
-            has_lost_nodes: false,
-            scenario,
             attributes: attributes.map(|(id, value)| (id.into(), json!({"Ref": value}))).into(),
-            policies: BTreeMap::new(),
+            scenario,
+            access: Access::new(scenario),
             functions: BTreeMap::new(),
             unheard: Vec::new(),
-        })
+            race,
+            has_lost_nodes: false,
+        }
     }
 
     pub fn begin(&mut self, status: &str) {
@@ -74,6 +78,7 @@ impl<'a> World<'a> {
 
     pub fn roll_back(&mut self, status: &str) {
         self.never_settles = false;
+        self.charts.stop_waiting();
         self.scenario.aws.set_stack_status(status);
     }
 
@@ -83,64 +88,109 @@ impl<'a> World<'a> {
     }
 
     pub async fn handle(&mut self, request: Request<'_>) -> Result<()> {
+        if request.resource_type == GATE {
+            return self.gate(&request).await;
+        }
+        let attributes = self.handle_in_aws(&request)?;
+        match &self.race {
+            Some(race) => race.judge(&request)?,
+            None => self.handle_in_cluster(&request).await?,
+        }
+        self.attributes.insert(request.id.to_owned(), attributes);
+        Ok(())
+    }
+
+    /// Gives the resource's attributes.
+    fn handle_in_aws(&mut self, request: &Request) -> Result<Value> {
         let aws = &self.scenario.aws;
-        let mut attributes = Value::Null;
-        self.note_abandoned(&request).await?;
         match request.resource_type {
-            "AWS::EKS::Cluster" | "Custom::AWSCDK-EKS-Cluster" => {
+            CLUSTER | CUSTOM_CLUSTER => {
                 aws.set_cluster_exists(!request.is_delete());
-                self.has_lost_nodes &= request.kind != "Create";
-                attributes = json!({"Ref": aws.cluster_name(), "Arn": aws.cluster_arn()});
+                self.access.cluster(request);
+                let compute = &request.properties["ComputeConfig"]["Enabled"];
+                aws.edit_cluster(|it| it["computeConfig"] = json!({"enabled": *compute == true}));
+                return Ok(json!({"Ref": aws.cluster_name(), "Arn": aws.cluster_arn()}));
             }
-            "AWS::IAM::Role" => {
-                attributes = json!({"Ref": request.id, "Arn": aws.role_arn(request.id)});
-                self.write_policy(request.id);
-                self.write_trust(&request)?;
-            }
+            "AWS::IAM::Role" => return self.access.role(request),
             "Custom::AWSCDKOpenIdConnectProvider" | "AWS::IAM::OIDCProvider" => {
                 let arn = &aws.irsa_trust("", "")["Principal"]["Federated"];
-                attributes = json!({"Ref": arn, "Arn": arn});
+                return Ok(json!({"Ref": arn, "Arn": arn}));
             }
-            "Custom::AWSCDKCfnJson" => attributes = request.properties.clone(),
-            "AWS::IAM::Policy" => self.policy(&request),
+            "Custom::AWSCDKCfnJson" | "AWS::SSM::Parameter" => {
+                return Ok(request.properties.clone());
+            }
             "AWS::Lambda::Function" if request.text("Handler") == "bootstrap" => {
-                attributes = self.function(&request)?;
+                return self.function(request);
             }
-            "AWS::EKS::AccessEntry" => {
-                let group = &request.properties["KubernetesGroups"][0];
-                self.map_role(&request, request.text("PrincipalArn"), group);
+            "AWS::IAM::Policy" => self.access.policy(request),
+            "AWS::EKS::AccessEntry" => self.access.entry(request)?,
+            _ => {}
+        }
+        Ok(Value::Null)
+    }
+
+    async fn handle_in_cluster(&mut self, request: &Request<'_>) -> Result<()> {
+        self.note_abandoned(request).await?;
+        match request.resource_type {
+            CLUSTER | CUSTOM_CLUSTER if request.kind == "Create" => {
+                self.has_lost_nodes = false;
+                self.furnish().await?;
             }
-            "AWS::EKS::Addon" if request.text("AddonName") == "eks-pod-identity-agent" => {
-                let agent = if request.is_delete() { Agent::NotInstalled } else { Agent::Ready };
-                self.scenario.set_agent(agent).await?;
+            "AWS::EKS::Addon" if !request.is_delete() || is_agent(request) => {
+                self.add_on(request).await?
             }
-            "AWS::EKS::Addon" if !request.is_delete() => {
-                let service = json!({
-                    "apiVersion": "v1", "kind": "Service", "spec": {"ports": [{"port": 80}]},
-                    "metadata": {"name": request.text("AddonName"), "namespace": "kube-system"},
-                });
-                self.scenario.kube.apply(&service).await?;
+            "AWS::EKS::Nodegroup" => {
+                self.has_lost_nodes = request.is_delete();
+                self.access.node_group(request).await?;
             }
-            "AWS::EKS::Nodegroup" => self.has_lost_nodes = request.is_delete(),
-            "AWS::SSM::Parameter" => attributes = request.properties.clone(),
-            "AWS::EKS::PodIdentityAssociation" => self.association(&request),
+            "AWS::EKS::PodIdentityAssociation" => self.association(request),
             "Custom::AWSCDK-EKS-HelmChart" => {
-                let pods = self.charts.handle(&request).await?;
+                let pods = self.charts.handle(request).await?;
                 if !pods.is_empty() {
                     self.pods = pods;
                 }
             }
-            "Custom::AWSCDK-EKS-KubernetesResource" => self.manifest(&request).await?,
-            GATE => return self.gate(&request).await,
+            "Custom::AWSCDK-EKS-KubernetesResource" => self.manifest(request).await?,
+            "Custom::AWSCDK-EKS-KubernetesPatch" => self.patch(request).await?,
             _ => {}
         }
-        self.attributes.insert(request.id.to_owned(), attributes);
         if request.resource_type.starts_with("Custom::AWSCDK-EKS-") && !request.is_delete() {
+            self.charts.take_nodes_from(request.id).await?;
             for controller in Controller::ALL.into_iter().filter(|it| self.runs_controller(*it)) {
                 controller.reconcile(&self.scenario.kube).await?;
             }
         }
         Ok(())
+    }
+
+    /// What EKS puts into a new cluster, as far as the apps patch it.
+    async fn furnish(&self) -> Result<()> {
+        let (kube, mut dns) = (&self.scenario.kube, workload("Deployment", "coredns"));
+        dns["metadata"]["namespace"] = "kube-system".into();
+        kube.apply(&dns).await?;
+        kube.set_rollout(&dns, Rollout::Finished).await?;
+        let storage = json!({
+            "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "gp2"},
+            "provisioner": "kubernetes.io/aws-ebs",
+        });
+        kube.apply(&storage).await.map(drop)
+    }
+
+    async fn add_on(&self, request: &Request<'_>) -> Result<()> {
+        if is_agent(request) {
+            let is_auto_mode = self.scenario.aws.cluster()["computeConfig"]["enabled"] == true;
+            let agent = match (request.is_delete(), is_auto_mode) {
+                (true, _) => Agent::NotInstalled,
+                (_, true) => Agent::NoNodes,
+                _ => Agent::Ready,
+            };
+            return self.scenario.set_agent(agent).await;
+        }
+        let service = json!({
+            "apiVersion": "v1", "kind": "Service", "spec": {"ports": [{"port": 80}]},
+            "metadata": {"name": request.text("AddonName"), "namespace": "kube-system"},
+        });
+        self.scenario.kube.apply(&service).await.map(drop)
     }
 
     pub(super) fn runs_controller(&self, controller: Controller) -> bool {
@@ -159,63 +209,24 @@ impl<'a> World<'a> {
         Ok(())
     }
 
-    fn policy(&mut self, request: &Request) {
-        let role = request.properties["Roles"][0].as_str().unwrap_or_default();
-        let statements = request.properties["PolicyDocument"]["Statement"].as_array();
-        let kept = statements.filter(|_| !request.is_delete()).cloned().unwrap_or_default();
-        self.policies.insert(request.id.to_owned(), (role.to_owned(), kept));
-        self.write_policy(role);
-    }
-
-    /// A role may do what its policies allow, and nothing else.
-    fn write_policy(&self, role: &str) {
-        let own = self.policies.values().filter(|(owner, _)| owner == role);
-        let statements: Vec<_> = own.flat_map(|(_, statements)| statements).collect();
-        let aws = &self.scenario.aws;
-        aws.set_policy(&aws.role_arn(role), json!({"Statement": statements}));
-    }
-
-    fn write_trust(&self, request: &Request) -> Result<()> {
-        let (aws, policy) = (&self.scenario.aws, &request.properties["AssumeRolePolicyDocument"]);
-        let role = aws.role_arn(request.id);
-        aws.delete_role(&role);
-        for statement in
-            policy["Statement"].as_array().into_iter().flatten().filter(|_| !request.is_delete())
-        {
-            let mut statement = statement.clone();
-            // `CfnJson` returns an object, which the runner passes on as text.
-            if let Some(text) = statement["Condition"]["StringEquals"].as_str() {
-                statement["Condition"]["StringEquals"] = serde_json::from_str(text)?;
-            }
-            aws.trust(&role, statement);
-        }
-        Ok(())
-    }
-
     fn function(&mut self, request: &Request) -> Result<Value> {
         let arn = self.scenario.aws.arn("lambda", &format!("function:{}", request.id));
         self.functions.remove(&arn);
         if !request.is_delete() {
-            let session = self.scenario.aws.credentials(request.text("Role"), None);
             let timeout = request.properties["Timeout"].as_u64().context("no Timeout")?;
             let mut function = (self.scenario.lambda().name(request.id))
                 .timeout(Duration::from_secs(timeout))
-                .env("AWS_ACCESS_KEY_ID", session.access_key_id)
-                .env("AWS_SECRET_ACCESS_KEY", session.secret_access_key)
-                .env("AWS_SESSION_TOKEN", session.session_token);
+                .role(request.text("Role"));
+            let variables = request.properties["Environment"]["Variables"].as_object();
+            for (name, value) in variables.into_iter().flatten() {
+                function = function.env(name, value.as_str().context("a variable is no text")?);
+            }
             if let Some(program) = &self.program {
                 function = function.program(program, &[]);
             }
             self.functions.insert(arn.clone(), function.deploy()?);
         }
         Ok(json!({"Ref": request.id, "Arn": arn}))
-    }
-
-    fn map_role(&self, request: &Request, role: &str, group: &Value) {
-        match group.as_str().filter(|_| !request.is_delete()) {
-            Some(group) => self.scenario.aws.grant(role, Identity::group(group)),
-            None => self.scenario.aws.revoke(role),
-        }
     }
 
     fn association(&mut self, request: &Request) {
@@ -234,64 +245,8 @@ impl<'a> World<'a> {
             self.unheard.push((namespace.to_owned(), account.to_owned()));
         }
     }
+}
 
-    /// Runs kubectl once, as CDK's provider does.
-    async fn manifest(&mut self, request: &Request<'_>) -> Result<()> {
-        is_literal(&request.properties)?;
-        let mut objects: Vec<Value> = serde_json::from_str(request.text("Manifest"))?;
-        for object in objects.iter().filter(|object| object["metadata"]["name"] == "aws-auth") {
-            let roles = object["data"]["mapRoles"].as_str().unwrap_or("[]");
-            for role in serde_json::from_str::<Vec<Value>>(roles)? {
-                let arn = role["rolearn"].as_str().unwrap_or_default();
-                self.map_role(request, arn, &role["groups"][0]);
-            }
-        }
-        // No controller here would finish deleting a namespace, so namespaces stay.
-        for namespace in objects.extract_if(.., |object| object["kind"] == "Namespace") {
-            let name = namespace["metadata"]["name"].as_str().unwrap_or_default();
-            self.scenario.add_namespace(name).await?;
-        }
-        if objects.is_empty() {
-            return Ok(());
-        }
-        let verb: &[&str] = match request.kind {
-            "Delete" => &["delete", "--ignore-not-found", "--wait=false"],
-            "Create" if request.properties["Overwrite"] != true => &["create", "--save-config"],
-            _ => &["apply"],
-        };
-        let text: String = objects.iter().map(Value::to_string).collect();
-        let kubectl = self.scenario.kubectl(verb)?.args(["-f", "-"]).stdin(text);
-        let output = kubectl.output().await?;
-        // The provider only logs a failed delete.
-        ensure!(output.code == Some(0) || request.is_delete(), "{}", output.stderr);
-        for object in &objects {
-            self.follow(request, object).await?;
-        }
-        Ok(())
-    }
-
-    /// What the cluster does once kubectl has sent an object.
-    async fn follow(&mut self, request: &Request<'_>, object: &Value) -> Result<()> {
-        let kube = &self.scenario.kube;
-        let account = object["spec"]["template"]["spec"]["serviceAccountName"].as_str();
-        match (object["kind"].as_str().unwrap_or_default(), request.is_delete()) {
-            // kubectl waits for the finalizers of what it deletes itself.
-            ("Service", true) if self.runs_controller(Controller::LoadBalancers) => {
-                release(kube, object).await?
-            }
-            ("Deployment", false) => {
-                kube.set_rollout(object, Rollout::Unavailable).await?;
-                let mut pod = pod("app", account.unwrap_or("default"));
-                pod["metadata"]["namespace"] = object["metadata"]["namespace"].clone();
-                self.pods = self.scenario.create_on_every_replica(&pod).await?;
-            }
-            ("Secret", false) if object["metadata"]["namespace"] == "podinfo" => {
-                let mut podinfo = workload("Deployment", "podinfo");
-                podinfo["metadata"]["namespace"] = "podinfo".into();
-                kube.set_rollout(&podinfo, Rollout::Finished).await?;
-            }
-            _ => {}
-        }
-        Ok(())
-    }
+fn is_agent(request: &Request) -> bool {
+    request.text("AddonName") == "eks-pod-identity-agent"
 }

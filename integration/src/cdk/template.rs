@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
+use super::race::NAMESPACE;
 use crate::support::programs::workspace_root;
 
 #[derive(Clone, Default)]
@@ -13,13 +14,13 @@ pub struct Template {
 }
 
 impl Template {
-    /// One of those that cdk/test/synthesize.ts writes, or with `released/` one that commit e882bad made.
-    pub fn load(name: &str) -> Result<Self> {
+    /// One of those that cdk/test/synthesize.ts writes, or with `released/` one of cdk/test/released.
+    pub fn load(name: &str, namespace: &str) -> Result<Self> {
         let folder = if name.starts_with("released/") { "test" } else { "build/templates" };
         let path = workspace_root().join(format!("cdk/{folder}/{name}.json"));
         let text = std::fs::read_to_string(&path)
             .with_context(|| format!("{} is missing: run `make cdk-build`", path.display()))?;
-        let mut template: Value = serde_json::from_str(&text)?;
+        let mut template: Value = serde_json::from_str(&text.replace(NAMESPACE, namespace))?;
         Ok(Self { resources: serde_json::from_value(template["Resources"].take())? })
     }
 

@@ -14,7 +14,7 @@ use crate::races::{ACCOUNT, pod_identity_check, pods_are_injected, webhook_findi
 pub struct Race<'a> {
     pub scenario: &'a Scenario,
     pub check: Value,
-    pub finding: &'a str,
+    pub finding: &'static str,
     pub heal: LocalBoxFuture<'a, Result<()>>,
 }
 
@@ -45,7 +45,7 @@ pub async fn play(number: usize, judge: impl Judge) -> Result<()> {
 fn race<'a, T>(
     scenario: &'a Scenario,
     check: Value,
-    finding: &'a str,
+    finding: &'static str,
     heal: impl Future<Output = Result<T>> + 'a,
 ) -> Race<'a> {
     Race { scenario, check, finding, heal: heal.map(|healed| healed.map(drop)).boxed_local() }
@@ -93,6 +93,7 @@ async fn intercepted(scenario: &Scenario, judge: impl Judge) -> Result<()> {
 
 async fn registered_late(scenario: &Scenario, judge: impl Judge) -> Result<()> {
     let operator = scenario.operator("widgets").unregistered().install().await?;
+    may_register_webhooks(scenario).await?;
     // `access` cannot see what a webhook that is still to come will cover.
     let probe = json!({"ProbeResources": [format!("widgets.{}", operator.group())]});
     let check = with(operator.webhook_check(), probe);
@@ -102,6 +103,26 @@ async fn registered_late(scenario: &Scenario, judge: impl Judge) -> Result<()> {
         judge,
     )
     .await
+}
+
+/// An operator that registers its own webhook needs this role.
+async fn may_register_webhooks(scenario: &Scenario) -> Result<()> {
+    let (namespace, group) = (&scenario.namespace, "rbac.authorization.k8s.io");
+    let (version, name) = (format!("{group}/v1"), format!("{namespace}-operator"));
+    let role = json!({
+        "apiVersion": version, "kind": "ClusterRole", "metadata": {"name": name},
+        "rules": [{
+            "apiGroups": ["admissionregistration.k8s.io"], "verbs": ["create"],
+            "resources": ["validatingwebhookconfigurations"],
+        }],
+    });
+    let binding = json!({
+        "apiVersion": version, "kind": "ClusterRoleBinding", "metadata": {"name": name},
+        "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": name},
+        "subjects": [{"kind": "ServiceAccount", "namespace": namespace, "name": "default"}],
+    });
+    scenario.kube.apply(&role).await?;
+    scenario.kube.apply(&binding).await.map(drop)
 }
 
 async fn late_crd(scenario: &Scenario, judge: impl Judge) -> Result<()> {

@@ -165,6 +165,23 @@ each!(under_serving, a_webhook_that_is_registered_at_start_up_is_waited_for, {
 });
 
 #[tokio::test]
+async fn an_administrator_with_no_webhook_is_not_expected_to_register_one() -> Result<()> {
+    let scenario = Scenario::new("administrator").await?;
+    let (name, rbac) = (&scenario.namespace, "rbac.authorization.k8s.io");
+    scenario.operator("widgets").unregistered().install().await?;
+    let binding = json!({
+        "apiVersion": format!("{rbac}/v1"), "kind": "ClusterRoleBinding",
+        "metadata": {"name": format!("{name}-operator")},
+        "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "ServiceAccount", "namespace": name, "name": "default"}],
+    });
+    scenario.kube.apply(&binding).await?;
+
+    let gate = start_by_default(&scenario, [applied(name, "widgets", "Serving")]).await?;
+    mentions(gate.opens_with("observed").await?.summary(), &["[nothing-to-probe]"])
+}
+
+#[tokio::test]
 async fn an_application_whose_pods_need_the_next_step_is_not_waited_for_under_serving() -> Result<()>
 {
     let scenario = Scenario::new("application").await?;

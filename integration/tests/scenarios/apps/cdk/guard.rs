@@ -3,19 +3,9 @@
 use sandbox::cdk::{Controller, Deployment, HOSTNAME};
 use sandbox::{Answer, Result};
 
-use super::{assert_proven, delete, injected, scenario};
+use super::{assert_entered_as, assert_proven, delete, failure, holds, injected, scenario};
 
 const DATABASES: &str = "community-operator";
-
-async fn failure(stack: &mut Deployment<'_>, template: &str) -> Result<String> {
-    let outcome = stack.deploy(template).await?;
-    Ok(format!("{:#}", outcome.expect_err(template)))
-}
-
-/// The findings for which gates held the last operation.
-fn holds(stack: &Deployment) -> Vec<&'static str> {
-    stack.world.runs.iter().filter_map(|run| run.held_for).collect()
-}
 
 #[tokio::test]
 async fn an_add_on_waits_for_the_controller_and_not_for_a_later_stacks_crd() -> Result<()> {
@@ -30,7 +20,8 @@ async fn an_add_on_waits_for_the_controller_and_not_for_a_later_stacks_crd() -> 
 }
 
 #[tokio::test]
-async fn a_kind_with_an_odd_plural_is_proven_and_its_manifests_share_a_gate() -> Result<()> {
+async fn least_privilege_proves_a_kind_with_an_odd_plural_whose_manifests_share_a_gate()
+-> Result<()> {
     let scenario = scenario(1).await?;
     let mut stack = Deployment::new(&scenario).await?;
     let cause = failure(&mut stack, "databases.none").await?;
@@ -41,6 +32,7 @@ async fn a_kind_with_an_odd_plural_is_proven_and_its_manifests_share_a_gate() ->
         assert_proven(&stack, "Create", gates, "no-endpoints");
         delete(&mut stack, &scenario, gates).await?;
     }
+    assert_entered_as(&scenario, "EksGate");
     Ok(())
 }
 
@@ -163,17 +155,4 @@ async fn blueprints_add_ons_are_guarded_from_first_deploy_to_destroy() -> Result
     let cause = failure(&mut stack, "blueprints.aws-eks.none").await?;
     assert!(cause.contains("no endpoints available"), "{cause}");
     Ok(())
-}
-
-#[tokio::test]
-async fn a_released_stack_updates_in_place_and_keeps_aws_auth_to_the_end() -> Result<()> {
-    let scenario = scenario(1).await?;
-    let mut stack = Deployment::new(&scenario).await?;
-    stack.deploy("released/external-secrets.aws-eks.edges").await??;
-    stack.deploy("external-secrets.aws-eks.edges").await??;
-    let runs = &stack.world.runs;
-    assert!(!runs.is_empty() && runs.iter().all(|it| it.kind == "Update"), "{runs:#?}");
-
-    delete(&mut stack, &scenario, 3).await?;
-    scenario.kube.get("/api/v1/namespaces/kube-system/configmaps/aws-auth").await.map(drop)
 }

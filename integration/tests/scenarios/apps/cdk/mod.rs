@@ -3,6 +3,12 @@
 //! The examples use fixed names, so each test has a cluster of its own.
 
 mod guard;
+mod guesses;
+mod races;
+mod sound;
+mod upgrades;
+
+use std::collections::BTreeSet;
 
 use sandbox::cdk::Deployment;
 use sandbox::cluster::{pod, pod_env};
@@ -12,6 +18,28 @@ const POD_IDENTITY: &str = "AWS_CONTAINER_CREDENTIALS_FULL_URI";
 
 async fn scenario(api_servers: usize) -> Result<Scenario> {
     Scenario::private("cdk", api_servers).await
+}
+
+async fn failure(stack: &mut Deployment<'_>, template: &str) -> Result<String> {
+    let outcome = stack.deploy(template).await?;
+    Ok(format!("{:#}", outcome.expect_err(template)))
+}
+
+/// The findings for which gates held the last operation.
+fn holds(stack: &Deployment) -> Vec<&'static str> {
+    stack.world.runs.iter().filter_map(|run| run.held_for).collect()
+}
+
+/// The roles as which the cluster has seen the gates.
+fn identities(scenario: &Scenario) -> BTreeSet<String> {
+    let users = scenario.aws.tokens().into_iter().filter_map(|token| token.verdict.ok());
+    users.filter_map(|user| user.split('/').nth(1).map(str::to_owned)).collect()
+}
+
+#[track_caller]
+fn assert_entered_as(scenario: &Scenario, role: &str) {
+    let seen = identities(scenario);
+    assert!(!seen.is_empty() && seen.iter().all(|it| it.starts_with(role)), "{seen:?}");
 }
 
 fn injected(stack: &Deployment) -> Vec<bool> {
@@ -53,6 +81,7 @@ async fn a_plain_gate_carries_external_secrets_from_first_deploy_to_delete() -> 
 
     stack.deploy("external-secrets.aws-eks.gate").await??;
     assert_proven(&stack, "Create", 1, "no-endpoints");
+    assert_entered_as(&scenario, "ClusterCreationRole");
     let secret = "/apis/external-secrets.io/v1/namespaces/podinfo/externalsecrets/database";
     scenario.kube.get(secret).await?;
 
@@ -84,6 +113,7 @@ async fn edges_and_guard_order_external_secrets_around_an_application_that_is_no
         let mut stack = Deployment::new(&scenario).await?;
         stack.deploy(&format!("external-secrets.{template}")).await??;
         assert_proven(&stack, "Create", gates, "no-endpoints");
+        assert_entered_as(&scenario, "ClusterKubectlProviderHandlerServiceRole");
 
         stack.deploy(&format!("external-secrets.{template}.upgrade")).await??;
         // No manifest changed, so only the gate that `after` puts behind the chart runs again.
