@@ -200,6 +200,7 @@ impl<'a> World<'a> {
     async fn note_abandoned(&mut self, request: &Request<'_>) -> Result<()> {
         for controller in Controller::ALL {
             let stops = request.resource_type == "AWS::EKS::Nodegroup"
+                || request.text("Manifest").contains(r#""name":"aws-auth""#)
                 || request.text("Chart") == controller.chart();
             if request.is_delete() && stops && self.runs_controller(controller) {
                 let charges = controller.charges(&self.scenario.kube).await?;

@@ -50,19 +50,19 @@ async fn every_old_gate_answers((version, shape): (u8, &str)) -> Result<()> {
     let skipped = |run: &Run| run.kind != "Delete" && run.reply.evidence() == "skipped";
     assert!(!stack.world.runs.iter().any(skipped), "{:#?}", stack.world.runs);
     assert!(identities(&scenario).iter().any(|role| role.starts_with("Cluster")));
-
-    let gates = stack.gates().len();
-    delete(&mut stack, &scenario, gates).await?;
-    assert_eq!(holds(&stack), ["still-present"], "{:#?}", stack.world.runs);
-    answered.extend(deleted(&stack));
-    assert!(old_gates.iter().all(|id| answered.contains(id)), "{old_gates:?} {answered:?}");
-
     if let Some((uid, roles)) = map {
         let (gates, nodes): (Vec<_>, Vec<_>) =
             roles.into_iter().partition(|it| it.starts_with("EksGate"));
         assert_eq!((gates.len(), nodes.len()), (1, 1));
         assert_eq!(aws_auth(&scenario).await?, (uid, nodes));
     }
+
+    let gates = stack.gates().len();
+    delete(&mut stack, &scenario, gates).await?;
+    assert_eq!(holds(&stack), ["still-present"], "{:#?}", stack.world.runs);
+    answered.extend(deleted(&stack));
+    assert!(old_gates.iter().all(|id| answered.contains(id)), "{old_gates:?} {answered:?}");
+    assert_eq!(stack.world.abandoned, [""; 0]);
     Ok(())
 }
 
