@@ -53,11 +53,13 @@ $(CDK_LIBRARY): $(CDK_MODULES) cdk/package.json cdk/README.md cdk/tsconfig.lib.j
 	cd cdk && $(CDK_BIN)/jsii --fail-on-warnings --silence-warnings reserved-word || { rm -f .jsii; exit 1; }
 
 # In a checkout the library's asset is the debug build. Only package.sh puts a release build in its place.
-# Tests execute target/debug/bootstrap itself, so a newer one is no reason to synthesize again.
-$(CDK_DEBUG_ZIP): | build
+$(CDK_DEBUG_ZIP): target/debug/bootstrap
 	mkdir -p $(@D)
-	python3 -m zipfile --create $@ target/debug/bootstrap
+	python3 -m zipfile --create $@ $<
 
+target/debug/bootstrap: build ;
+
+# The tests of these templates execute target/debug/bootstrap itself, so a newer zip is no reason to synthesize again.
 $(CDK_TEMPLATES): $(CDK_LIBRARY) cdk/tsconfig.json $(wildcard cdk/examples/*.ts cdk/test/*.ts) | $(CDK_DEBUG_ZIP)
 	rm -rf cdk/build
 	cd cdk && $(CDK_BIN)/tsc && $(CDK_NODE) build/test/synthesize.js

@@ -147,7 +147,8 @@ SETS: dict[str, Sequence[Programs | Pinned | Provider | Wheels | SamSettings]] =
     "aws": (
         Wheels(("aws-sam-cli==1.170.0", "botocore==1.43.127", "cfn-lint==1.58.0")),
         SamSettings(),
-        Wheels(("ministack==1.5.33",), venv="ministack"),
+        # It runs Python functions with its own interpreter, and Lambda's has boto3.
+        Wheels(("ministack==1.5.33", "boto3==1.43.106"), venv="ministack"),
     ),
     "oldest-kubernetes": (Pinned("kubernetes-server==1.30.3", "bin", "oldest-kubernetes"),),
     "bench": (

@@ -1,13 +1,18 @@
-import { type Duration, Stack, aws_iam } from 'aws-cdk-lib';
+import { type Duration, Stack, type aws_eks, aws_iam } from 'aws-cdk-lib';
 import { Check, EksGate } from 'cdk-eks-gate';
 import type { Construct } from 'constructs';
 import { type EksModule, createCluster } from './cluster';
 
 export interface ExternalSecretsProps {
   readonly module: EksModule;
+  /** Imports a cluster, in place of a new one. */
+  readonly existingCluster?: (stack: Stack) => aws_eks.ICluster;
+  /** A Helm repository that mirrors both charts. */
+  readonly repository?: string;
   /** With `none`, the store's first deploy fails: `no endpoints available for service "external-secrets-webhook"`. */
   readonly ordering: 'guard' | 'edges' | 'gate' | 'none';
   readonly chartVersion?: string;
+  readonly refreshInterval?: string;
   readonly timeout?: Duration;
 }
 
@@ -15,20 +20,22 @@ export interface ExternalSecretsProps {
 export class ExternalSecretsStack extends Stack {
   public constructor(scope: Construct, id: string, props: ExternalSecretsProps) {
     super(scope, id);
-    const cluster = createCluster(this, props.module);
+    const cluster = props.existingCluster?.(this) ?? createCluster(this, props.module);
 
     // Its Pods cannot start until the ExternalSecret below has made their Secret.
     const application = cluster.addHelmChart('Podinfo', {
-      repository: 'https://stefanprodan.github.io/podinfo',
+      repository: props.repository ?? 'https://stefanprodan.github.io/podinfo',
       chart: 'podinfo',
       release: 'podinfo',
       namespace: 'podinfo',
       values: { extraEnvs: [{ name: 'PASSWORD', valueFrom: { secretKeyRef: { name: 'database', key: 'password' } } }] },
     });
 
-    cluster.addFargateProfile('ExternalSecrets', { selectors: [{ namespace: 'external-secrets' }] });
+    if ('addFargateProfile' in cluster) {
+      cluster.addFargateProfile('ExternalSecrets', { selectors: [{ namespace: 'external-secrets' }] });
+    }
     const operator = cluster.addHelmChart('ExternalSecrets', {
-      repository: 'https://charts.external-secrets.io',
+      repository: props.repository ?? 'https://charts.external-secrets.io',
       chart: 'external-secrets',
       version: props.chartVersion ?? '0.19.2',
       release: 'external-secrets',
@@ -65,6 +72,7 @@ export class ExternalSecretsStack extends Stack {
       kind: 'ExternalSecret',
       metadata: { name: 'database', namespace: 'podinfo' },
       spec: {
+        refreshInterval: props.refreshInterval,
         secretStoreRef: { kind: 'ClusterSecretStore', name: 'secrets-manager' },
         data: [{ secretKey: 'password', remoteRef: { key: 'podinfo/database' } }],
       },

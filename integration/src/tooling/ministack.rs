@@ -1,15 +1,14 @@
 //! ministack, a CloudFormation engine that runs the real function. EKS stays the scenario's own.
 
-use std::net::TcpListener;
-
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use http::Method;
 
 use super::send;
+use crate::cluster::free_port;
 use crate::support::command::Running;
 use crate::support::programs::workspace_root;
-use crate::{Scenario, eventually};
+use crate::{Command, Scenario, eventually};
 
 pub struct Ministack {
     pub process: Running,
@@ -17,26 +16,31 @@ pub struct Ministack {
     account: String,
 }
 
+/// ministack on this port of loopback, with no Docker. Its functions inherit its environment.
+pub(super) fn command(scenario: &Scenario, port: u16) -> Command {
+    scenario
+        .command(workspace_root().join(".tools/ministack/bin/ministack"))
+        .envs([
+            ("BIND_HOST", "127.0.0.1"),
+            ("MINISTACK_HOST", "127.0.0.1"),
+            ("GATEWAY_PORT", &port.to_string()),
+        ])
+        .envs([
+            ("IOT_MTLS_ENABLED", "0"),
+            ("SFTP_ENABLED", "0"),
+            ("DOCKER_HOST", "unix:///nonexistent"),
+        ])
+        .env("TMPDIR", scenario.folder.path())
+        .env("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{port}"))
+}
+
 impl Ministack {
     pub async fn start(scenario: &Scenario) -> Result<Self> {
-        let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port().to_string();
+        let port = free_port()?;
         let (address, account) = (format!("127.0.0.1:{port}"), scenario.aws.account());
         // It gives a function the account's number as its key, and its own secret and token.
         let session = scenario.aws.credentials_with_key(&scenario.aws.function_role(), &account);
-        let process = scenario
-            .command(workspace_root().join(".tools/ministack/bin/ministack"))
-            .envs([
-                ("BIND_HOST", "127.0.0.1"),
-                ("MINISTACK_HOST", "127.0.0.1"),
-                ("GATEWAY_PORT", &port),
-            ])
-            .envs([
-                ("IOT_MTLS_ENABLED", "0"),
-                ("SFTP_ENABLED", "0"),
-                ("DOCKER_HOST", "unix:///nonexistent"),
-            ])
-            .env("TMPDIR", scenario.folder.path())
-            .env("AWS_ENDPOINT_URL", format!("http://{address}"))
+        let process = command(scenario, port)
             .env("AWS_ENDPOINT_URL_EKS", scenario.aws.url())
             .env("AWS_SECRET_ACCESS_KEY", session.secret_access_key)
             .env("AWS_SESSION_TOKEN", session.session_token)

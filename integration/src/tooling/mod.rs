@@ -1,5 +1,7 @@
-//! What SAM, Terraform and a CloudFormation engine need around them to run against the sandbox.
+//! What SAM, Terraform, the `cdk` command and a CloudFormation engine need around them to run against the sandbox.
 
+mod cdk_account;
+mod chart_repository;
 mod emulator;
 mod ministack;
 mod provisioning;
@@ -13,6 +15,8 @@ use http_body_util::{BodyExt, Full};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
+pub use self::cdk_account::CdkAccount;
+pub use self::chart_repository::ChartRepository;
 pub use self::emulator::Emulator;
 pub use self::ministack::Ministack;
 pub use self::provisioning::Provisioning;
