@@ -13,11 +13,8 @@ export CHECKPOINT_DISABLE := 1
 export SAM_CLI_TELEMETRY := 0
 export __SAM_CLI_APP_DIR := $(TOOLS)/sam
 
-# Scenarios spend their time waiting. Up to this many run at once, as far as the processor has room.
-TEST_THREADS ?= 64
-# Hundreds of small programs share the cores. With timers that may fire 2 ms late, and no jumping the queue on waking,
-# they interrupt each other a third as often.
-AS_BATCH := echo 2000000 > /proc/self/timerslack_ns || true; chrt -b 0
+# Scenarios spend most of their time waiting, so more of them run at once than there are cores.
+TEST_THREADS ?= 16
 
 .PHONY: help build demo conformance sam-invoke bench docs demo-picture package zip release tools clean
 .PHONY: test quick-test unit-test scenario-test seeded-test script-test oldest-test release-test
@@ -26,8 +23,10 @@ AS_BATCH := echo 2000000 > /proc/self/timerslack_ns || true; chrt -b 0
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
+# The programs are built apart from the tests, whose crates would add features to them.
 build: ## Build everything, with the debug profile
-	cargo build --locked --workspace --all-targets
+	cargo build --locked
+	cargo build --locked --workspace --tests --examples
 
 demo: tools-control-plane build ## Play two races on a real API server, without and with the gate
 	@target/debug/examples/demo
@@ -45,10 +44,9 @@ sam-invoke: tools-control-plane tools-aws tools-package build ## Run `sam local 
 bench: tools-control-plane tools-aws tools-bench build zip ## Measure the gate beside other tools
 	target/debug/examples/bench $(BENCH_ARGS)
 
-docs: build ## Write what is generated again: the reference, the schema and the access rules
-	target/debug/eks-gate schema > docs/eks-gate.schema.json
-	target/debug/eks-gate schema --markdown > docs/reference.md
-	WRITE_GENERATED=1 cargo test --locked --workspace --lib access::generated
+docs: ## Write what is generated again: the reference, the schema, the access rules and sam.yaml
+	cargo build --locked
+	target/debug/xtask
 
 # The quick suites run side by side, the longest first. The scenarios fill the processor by themselves.
 test: build ## Run every test that needs no release build
@@ -58,13 +56,16 @@ test: build ## Run every test that needs no release build
 quick-test: cdk-test unit-test script-test
 
 unit-test: build
-	cargo test --locked --workspace --lib
+	cargo test --locked --workspace --lib --bins
+	target/debug/xtask --check
 
 scenario-test: tools-control-plane tools-operator tools-aws tools-terraform build
-	$(AS_BATCH) cargo test --locked --workspace --test scenarios -- --test-threads $(TEST_THREADS)
+	cargo test --locked --workspace --test scenarios -- --test-threads $(TEST_THREADS)
 
+# The project's own crates are optimized for this, which makes it several times as fast.
 seeded-test: ## Play 10,000 random deployments on a simulated cluster
-	SEEDS=10000 cargo test --locked --workspace --lib seeded -- --nocapture
+	SEEDS=10000 cargo test --locked --workspace --bin bootstrap --config profile.dev.opt-level=1 \
+	  --config 'profile.dev.package."*".opt-level=0' seeded -- --nocapture
 
 script-test: tools-aws
 	python3 -m unittest discover --start-directory scripts
@@ -81,9 +82,10 @@ release-test: tools-control-plane tools-aws tools-terraform build release ## Use
 
 lint: rust-lint script-lint template-lint terraform-lint ## Run the formatters' checks, the linters and the type checkers
 
-rust-lint:
+rust-lint: tools-lint
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
+	cargo deny --locked check bans licenses sources
 
 script-lint: tools-lint tools-aws
 	git ls-files -z '*.py' | xargs -0 ruff format --no-cache --config scripts/ruff.toml --check

@@ -1,7 +1,7 @@
 AWSTemplateFormatVersion: "2010-09-09"
 Description: The eks-gate function and its access to one EKS cluster. Exports the ServiceToken for Custom::EksGate.
 
-# sam.yaml is this stack for `sam build`. A test keeps the two equal.
+# sam.yaml is this stack for `sam build`. `make docs` writes it from this file.
 
 Parameters:
   ClusterName:

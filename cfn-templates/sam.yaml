@@ -112,7 +112,7 @@ Resources:
       # A gate's ServiceToken can never change, so neither can this name.
       FunctionName: !Ref AWS::StackName
       Description: Waits until the next step of an EKS deployment would succeed
-      CodeUri: ../handler
+      CodeUri: ../handler/lambda
       Handler: bootstrap
       Runtime: !Ref Runtime
       Architectures: [!Ref Architecture]

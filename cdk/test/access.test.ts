@@ -79,6 +79,7 @@ describe('least privilege', () => {
     const kinds = [
       object('a.io/v1', 'Redis'),
       object('a.io/v1', 'Index'),
+      object('metrics.k8s.io/v1beta1', 'NodeMetrics'),
       object('constraints.gatekeeper.sh/v1', 'K8sLimit'),
     ];
     const geese = Check.resource({ apiVersion: 'a.io/v1', kind: 'Goose', plural: 'geese', name: 'a' });
@@ -87,7 +88,7 @@ describe('least privilege', () => {
       .objects(RBAC)[0]
       .rules.flatMap((rule: any) => rule.resources);
     assert.deepEqual(
-      ['redis', 'redises', 'indexes', 'indices', 'k8slimit', 'geese'].filter((it) => !granted.includes(it)),
+      ['redis', 'redises', 'indexes', 'indices', 'nodes', 'k8slimit', 'geese'].filter((it) => !granted.includes(it)),
       [],
     );
   });

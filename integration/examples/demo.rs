@@ -45,7 +45,7 @@ async fn operator_with_the_gate() -> Result<()> {
 
     let timeline = Timeline::begin("An operator, then its resource: with the gate");
     timeline.say("deploy", "The operator's chart is installed. Its Pod is still starting.");
-    let gate = scenario.gate([operator.webhook_check()]).without("StableFor").start()?;
+    let gate = scenario.gate([operator.webhook_check()]).start()?;
     timeline.waiting(&gate, "no-endpoints").await?;
 
     operator.heal().await?;
@@ -92,7 +92,7 @@ async fn identity_with_the_gate() -> Result<()> {
         fresh_association("A Pod Identity association, then its Pod: with the gate").await?;
     let Scenario { namespace, identity_webhook, .. } = &scenario;
     let check = json!({"Type": "PodIdentity", "Namespace": namespace, "ServiceAccount": ACCOUNT});
-    let gate = scenario.gate([check]).without("StableFor").start()?;
+    let gate = scenario.gate([check]).start()?;
     timeline.waiting(&gate, "not-injected").await?;
 
     identity_webhook.replica(0).learn(namespace, ACCOUNT);

@@ -16,6 +16,44 @@ impl Scenario {
 
     /// The same, with another build of the CLI.
     pub async fn grant_access_printed_by(&self, cli: &Path, properties: &Value) -> Result<()> {
+        self.grant_access(&self.access_printed_by(cli, properties).await?).await
+    }
+
+    /// The same, less this verb on this resource. `*` stands for any.
+    pub async fn grant_printed_access_but(
+        &self,
+        properties: &Value,
+        verb: &str,
+        resource: &str,
+    ) -> Result<()> {
+        let mut documents = self.access_printed_by(&built("eks-gate")?, properties).await?;
+        let mut has_removed = false;
+        for rules in documents.iter_mut().filter_map(|it| it.get_mut("rules")?.as_array_mut()) {
+            let is_meant = |name: &Value, meant: &str| meant == "*" || name == meant;
+            let mut single = Vec::new();
+            for rule in rules.iter() {
+                let Some(resources) = rule["resources"].as_array() else {
+                    single.push(rule.clone());
+                    continue;
+                };
+                for name in resources {
+                    let all = rule["verbs"].as_array().context("a rule has no verbs")?;
+                    let kept = Vec::from_iter(
+                        all.iter().filter(|it| !(is_meant(it, verb) && is_meant(name, resource))),
+                    );
+                    has_removed |= kept.len() < all.len();
+                    let mut narrowed = rule.clone();
+                    (narrowed["resources"], narrowed["verbs"]) = (json!([name]), json!(kept));
+                    single.extend((!kept.is_empty()).then_some(narrowed));
+                }
+            }
+            *rules = single;
+        }
+        ensure!(has_removed, "no rule allows {verb} on {resource}");
+        self.grant_access(&documents).await
+    }
+
+    async fn access_printed_by(&self, cli: &Path, properties: &Value) -> Result<Vec<Value>> {
         // `access` asks the cluster, which an earlier grant may not allow.
         self.act_as(Identity::Admin)?;
         let name = &self.namespace;
@@ -23,7 +61,7 @@ impl Scenario {
             .command(cli)
             .args(["access", "-f", "-", "-o", "json", "--group", name, "--name", name]);
         let printed = access.stdin(properties.to_string()).succeed().await?.json()?;
-        self.grant_access(printed["Kubernetes"].as_array().context("it printed no RBAC")?).await
+        printed["Kubernetes"].as_array().cloned().context("it printed no RBAC")
     }
 
     /// Leaves the function's role with the IAM that `eks-gate access` prints for these properties.
@@ -34,7 +72,7 @@ impl Scenario {
         Ok(())
     }
 
-    /// As AmazonEKSAdminViewPolicy, the provider stack's default: every object may be read, and none written.
+    /// As AmazonEKSAdminViewPolicy: every object may be read, and none written.
     pub async fn grant_read_only_access(&self) -> Result<()> {
         let (name, rbac) = (&self.namespace, "rbac.authorization.k8s.io");
         let role = json!({

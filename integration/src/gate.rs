@@ -10,9 +10,6 @@ use crate::stack::{Event, Reply, stringify};
 use crate::support::log::records;
 use crate::{Scenario, support::wait::in_time};
 
-/// The scenarios' `StableFor`, which keeps them short.
-const STABLE_FOR: &str = "1s";
-
 /// How long a waiting gate is watched: long enough for one that was wrongly ready to open.
 const WATCH: Duration = Duration::from_secs(3);
 
@@ -28,7 +25,7 @@ pub struct GateBuilder<'a> {
 
 impl<'a> GateBuilder<'a> {
     pub(crate) fn new(scenario: &'a Scenario, checks: Vec<Value>) -> Self {
-        let properties = json!({"ClusterName": scenario.aws.cluster_name(), "Checks": checks, "StableFor": STABLE_FOR});
+        let properties = json!({"ClusterName": scenario.aws.cluster_name(), "Checks": checks});
         Self {
             scenario,
             properties,

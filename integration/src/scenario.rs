@@ -16,7 +16,6 @@ use crate::cluster::{
 };
 use crate::lambda::LambdaBuilder;
 use crate::support::background::runtime;
-use crate::support::load::{Slot, wait_for_room};
 use crate::support::process::Scratch;
 use crate::support::programs::{THRIFTY_GO, built, tool};
 use crate::support::shared::{Shared, serial};
@@ -41,7 +40,6 @@ pub struct Scenario {
     created: Shared<Vec<String>>,
     audit_starts: Vec<u64>,
     turn: Option<Turn>,
-    slot: Option<Slot>,
 }
 
 enum Turn {
@@ -70,16 +68,15 @@ impl Sandbox {
 impl Scenario {
     /// [`Sandbox::scenario`] on the sandbox that most scenarios share.
     pub async fn new(name: &str) -> Result<Self> {
-        Self::when_there_is_room(async { Sandbox::shared().await?.scenario(name).await }).await
+        Sandbox::shared().await?.scenario(name).await
     }
 
     /// The same, on a sandbox where real controllers roll workloads out on a node.
     pub async fn with_workloads(name: &str) -> Result<Self> {
-        Self::when_there_is_room(async { Sandbox::with_workloads().await?.scenario(name).await })
-            .await
+        Sandbox::with_workloads().await?.scenario(name).await
     }
 
-    /// [`Sandbox::exclusive_scenario`], with those controllers too. Only one runs at a time, so it needs no room.
+    /// [`Sandbox::exclusive_scenario`], with those controllers too. Only one runs at a time.
     pub async fn exclusive(name: &str) -> Result<Self> {
         Sandbox::for_exclusive_use().await?.exclusive_scenario(name).await
     }
@@ -87,15 +84,7 @@ impl Scenario {
     /// The one scenario of a private sandbox with this many API servers.
     pub async fn private(name: &str, replicas: usize) -> Result<Self> {
         let settings = Settings { replicas, controllers: Controllers::Basic, is_tuned: true };
-        let open = async { Sandbox::start_with(settings).await?.exclusive_scenario(name).await };
-        Self::when_there_is_room(open).await
-    }
-
-    async fn when_there_is_room(open: impl Future<Output = Result<Self>>) -> Result<Self> {
-        let slot = wait_for_room().await;
-        let mut scenario = open.await?;
-        scenario.slot = Some(slot);
-        Ok(scenario)
+        Sandbox::start_with(settings).await?.exclusive_scenario(name).await
     }
 
     async fn open(sandbox: &Arc<Sandbox>, name: &str, turn: Turn) -> Result<Self> {
@@ -115,7 +104,6 @@ impl Scenario {
             sandbox: sandbox.clone(),
             audit_starts: cluster.audit_ends(),
             turn: Some(turn),
-            slot: None,
             namespace,
             replicas,
             endpoint,

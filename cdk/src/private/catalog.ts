@@ -126,6 +126,12 @@ export function isPodIdentityAgent(step: CfnResource): boolean {
   return is(step, 'addon') && productOf(step) === 'eks-pod-identity-agent';
 }
 
+/** Whether a chart's release or namespace is called after a known CNI. */
+export function isNamedAsNetwork(chart: CfnResource): boolean {
+  const names = [textOf(chart, 'Release'), textOf(chart, 'Namespace')];
+  return Object.entries(PRODUCTS).some(([name, it]) => it.foundation === 'network' && names.includes(name));
+}
+
 export function isKnownFoundation(step: CfnResource): boolean {
   return knownOf(step)?.foundation !== undefined;
 }

@@ -3,13 +3,13 @@
 import { Token } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
 import { definedBy, isCrd, isNamespace, isSecret } from './kinds';
+import { MAX_OBJECTS } from './needs.generated';
 import type { KubernetesObject } from './objects';
 import type { BoundCheck } from './spec';
 import { isRecord } from './template';
 
 // A copy of a larger manifest would crowd a template, which CloudFormation limits to 1 MB.
 const MAX_LENGTH = 200_000;
-const MAX_OBJECTS = 1000;
 
 /** The objects that may be copied, or none if a dry run of those alone could be refused for lack of the rest. */
 export function copyable(objects: KubernetesObject[]): KubernetesObject[] {

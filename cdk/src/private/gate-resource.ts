@@ -3,13 +3,11 @@ import type { Construct, IConstruct } from 'constructs';
 import type { GateOptions, WaitOptions } from '../options';
 import { Cluster, type ClusterRef } from './cluster';
 import { resourcesIn } from './graph';
+import { DEFAULT_TIMEOUT_SECONDS, MAX_CHECKS, MAX_TIMEOUT_SECONDS } from './needs.generated';
 import type { BoundCheck, CheckSource } from './spec';
 
-const DEFAULT_TIMEOUT_SECONDS = 600;
-const MAX_TIMEOUT_SECONDS = 55 * 60;
 // Time for the function to start and to reply, so that its reason arrives before CloudFormation gives up.
 const REPLY_SECONDS = 60;
-const MAX_CHECKS = 500;
 
 export interface GateResourceProps {
   readonly cluster: ClusterRef;
@@ -115,9 +113,6 @@ export class GateResource extends CfnResource {
 }
 
 function secondsOf(duration?: Duration): number | undefined {
-  if (duration?.isUnresolved()) {
-    throw new Error('`timeout` and `stableFor` must be known at synth. Pass a Duration made from a plain number.');
-  }
   return duration && duration.toMilliseconds() / 1000;
 }
 
@@ -131,9 +126,14 @@ export function timeoutOf(options: WaitOptions): number {
 }
 
 export function checkTimes(scope: IConstruct, options: GateOptions): void {
+  if ([options.timeout, options.stableFor, options.deleteStableFor].some((duration) => duration?.isUnresolved())) {
+    throw new Error(
+      `${scope.node.path}: \`timeout\` and \`stableFor\` must be known at synth. Pass a Duration made from a plain number.`,
+    );
+  }
   const timeout = timeoutOf(options);
   if (timeout < 1 || timeout > MAX_TIMEOUT_SECONDS) {
-    throw new Error(`${scope.node.path}: \`timeout\` must be between 1 second and 55 minutes.`);
+    throw new Error(`${scope.node.path}: \`timeout\` must be between 1 second and ${String(MAX_TIMEOUT_SECONDS / 60)} minutes.`);
   }
   for (const name of ['stableFor', 'deleteStableFor'] as const) {
     if (Math.ceil(secondsOf(options[name]) ?? 0) >= timeout) {

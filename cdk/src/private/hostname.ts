@@ -12,7 +12,7 @@ export const HOSTNAME = 'Hostname';
 
 export function hostnameSource(step: CfnResource, options: HostnameOptions): CheckSource {
   if (options.service && options.ingress) {
-    throw new Error('EksGate.hostname takes `service` or `ingress`, not both.');
+    throw new Error(`${ownerOf(step).node.path}: EksGate.hostname takes \`service\` or \`ingress\`, not both.`);
   }
   const spec = (): ResourceSpec => {
     const { kind, name, namespace } = targetOf(step, options);

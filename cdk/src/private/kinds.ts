@@ -1,4 +1,4 @@
-import { POD_OWNERS, WITHHELD } from './needs.generated';
+import { NAMED_AS_KIND, PLURALS, POD_OWNERS, WITHHELD } from './needs.generated';
 import type { KubernetesObject } from './objects';
 import { isRecord } from './template';
 
@@ -74,19 +74,14 @@ export function definedBy(crd: KubernetesObject): Kind & { plural: string } {
 }
 
 /** What a kind's resource may be called. Only the cluster knows, and a rule for a wrong guess grants nothing. */
-function pluralsOf(object: Kind): string[] {
-  const name = object.kind.toLowerCase();
-  if (name === 'endpoints' || object.group === 'constraints.gatekeeper.sh') {
-    return [name];
+function pluralsOf({ group, kind }: Kind): string[] {
+  if (group === NAMED_AS_KIND) {
+    return [kind.toLowerCase()];
   }
-  const regular = /(s|x|z|ch|sh)$/.test(name) ? `${name}es` : `${name}s`;
-  const usual = /[^aeiou]y$/.test(name) ? `${name.slice(0, -1)}ies` : regular;
-  if (!object.group.includes('.') || object.group.endsWith('.k8s.io')) {
-    return [usual];
-  }
-  // Redis and MongoDBCommunity may stay as they are, Index become indices, and Cargo cargoes.
-  const irregular = name.replace(/[ei]x$/, 'ices').replace(/o$/, 'oes');
-  return /([^s]s|ity|[ei]x|o)$/.test(name) ? [usual, irregular] : [usual];
+  const name = `^${kind.toLowerCase()}`;
+  const [ending = '', endings = []] = PLURALS.find(([it]) => name.endsWith(it)) ?? [];
+  const plurals = endings.map((plural) => name.slice(1, name.length - ending.length) + plural);
+  return group.includes('.') && !group.endsWith('.k8s.io') ? plurals : plurals.slice(0, 1);
 }
 
 /** The names, such as `issuers.cert-manager.io`, that a kind may be served by. A CRD at hand or the user knows best. */

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { Aws, Duration, type Stack, type Stage, Validations, aws_iam, aws_lambda, aws_logs } from 'aws-cdk-lib';
+import type { IConstruct } from 'constructs';
 import { GateAccess } from '../options';
 import { installAccess } from './access';
 import { isSameCluster } from './address';
@@ -105,7 +106,7 @@ export class Provider {
       options.logGroup ?? new aws_logs.LogGroup(scope, 'Logs', { retention: aws_logs.RetentionDays.ONE_MONTH });
     const handler = new aws_lambda.Function(scope, 'Function', {
       description: 'Waits until the next step of an EKS deployment would succeed',
-      code: options.code ?? packagedCode(architecture),
+      code: options.code ?? packagedCode(this.gates[0].owner, architecture),
       handler: 'bootstrap',
       runtime,
       architecture,
@@ -203,10 +204,10 @@ export class Provider {
   }
 }
 
-function packagedCode(architecture: aws_lambda.Architecture): aws_lambda.Code {
+function packagedCode(gate: IConstruct, architecture: aws_lambda.Architecture): aws_lambda.Code {
   const zip = join(__dirname, '..', '..', 'assets', `eks-gate-${architecture.name}.zip`);
   if (!existsSync(zip)) {
-    throw new Error(`This build of cdk-eks-gate has no function for ${architecture.name}. Pass your own as \`code\`.`);
+    throw new Error(`${gate.node.path}: this build of cdk-eks-gate has no function for ${architecture.name}. Pass your own as \`code\`.`);
   }
   return aws_lambda.Code.fromAsset(zip);
 }

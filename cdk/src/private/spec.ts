@@ -1,71 +1,10 @@
 import type { CfnResource } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
 import type { KubernetesObject } from './objects';
+import type { CheckSpec, IrsaSpec, PodIdentitySpec } from './spec.generated';
 
-export interface WebhookSpec {
-  Type: 'Webhook';
-  Namespace?: string;
-  Service?: string;
-  Configuration?: string;
-  ProbeResources?: string[];
-  ProbeHints?: string[];
-}
-
-export interface OperatorSpec {
-  Type: 'Operator';
-  Namespace: string;
-  Release?: string;
-  Workloads?: string;
-  MinWebhooks?: number;
-  ProbeResources?: string[];
-  ProbeHints?: string[];
-  Applied?: boolean;
-}
-
-export interface ClusterSpec {
-  Type: 'Cluster';
-  Exclude?: string[];
-  ProbeHints?: string[];
-}
-
-export interface IdentitySpec {
-  Type: 'PodIdentity' | 'Irsa';
-  Namespace: string;
-  ServiceAccount: string;
-  RoleArn?: string;
-}
-
-export interface ResourceSpec {
-  Type: 'Resource';
-  ApiVersion: string;
-  Kind: string;
-  Namespace?: string;
-  Name?: string;
-  Selector?: string;
-  Condition?: string;
-  JsonPath?: string;
-  Value?: string;
-  Absent?: boolean;
-  Expression?: string;
-  FailWhen?: string;
-  All?: boolean;
-  Where?: string;
-  MinCount?: number;
-  Outputs?: Record<string, string>;
-}
-
-/** One entry of `Checks`, as the handler reads it. */
-export type CheckSpec =
-  | WebhookSpec
-  | OperatorSpec
-  | IdentitySpec
-  | ResourceSpec
-  | ClusterSpec
-  | { Type: 'Manifest'; Manifest: string; Namespace?: string; Expect?: string }
-  | { Type: 'Healthy'; Manifest: string; Namespace?: string }
-  | { Type: 'Addon'; Name: string; Version?: string }
-  | { Type: 'ServiceAccount'; Namespace: string; Name: string; TokenSecret?: string }
-  | { Type: 'Crd'; Name: string; Version?: string };
+export type { CheckSpec, OperatorSpec, ResourceSpec } from './spec.generated';
+export type IdentitySpec = IrsaSpec | PodIdentitySpec;
 
 /** A check, with what synthesis must know beyond its properties. */
 export interface BoundCheck {

@@ -20,7 +20,7 @@ pub async fn run(chart: &Chart) -> Result<()> {
     let check = json!({
         "Type": "Operator", "Namespace": chart.home, "Release": chart.release, "Applied": true, "Workloads": "Serving",
     });
-    let start = || scenario.gate([check.clone()]).without("StableFor").start();
+    let start = || scenario.gate([check.clone()]).start();
 
     let registrations = chart.only(&REGISTRATIONS);
     chart.only(&[CRDS]).install(&scenario, &ca).await?;

@@ -4,7 +4,6 @@ pub mod background;
 pub mod command;
 pub mod faults;
 pub(crate) mod latency;
-pub(crate) mod load;
 pub mod log;
 pub mod pki;
 pub mod process;

@@ -37,10 +37,6 @@ pub fn built(name: &str) -> Result<PathBuf> {
     let this = env::current_exe()?;
     let file =
         this.ancestors().nth(2).context("this program is not in cargo's target folder")?.join(name);
-    ensure!(
-        file.is_file(),
-        "{} is missing; run `cargo build --workspace --all-targets`",
-        file.display()
-    );
+    ensure!(file.is_file(), "{} is missing; run `make build`", file.display());
     Ok(file)
 }

@@ -36,7 +36,7 @@ pub async fn start_by_default(
     scenario: &Scenario,
     checks: impl IntoIterator<Item = Value>,
 ) -> Result<Gate> {
-    start_confined(scenario, scenario.gate(checks).without("StableFor")).await
+    start_confined(scenario, scenario.gate(checks)).await
 }
 
 /// Tells `story` for every row at once, for stories that mostly wait. Each may open a scenario of its own.

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use crate::checks::stage::*;
 use crate::common::{mentions, side_by_side};
-use crate::compatibility::rbac::grant;
 use crate::races::{ACCOUNT, associate, each, pod_identity_check};
 
 const KINDS: [&str; 6] =
@@ -293,17 +292,18 @@ async fn a_load_balancer_gets_no_address() -> Result<()> {
 }
 
 #[tokio::test]
-async fn the_released_rules_show_a_pod_and_no_event() -> Result<()> {
+async fn rules_without_events_still_show_the_pod() -> Result<()> {
     let rows = [
         (MISSING_IMAGE, "image-pull", "ImagePullBackOff"),
         (UNREADY_IMAGE, "rollout-unfinished", "0 of 1"),
     ];
     side_by_side(rows, async |(broken, finding, words)| {
-        let scenario = Scenario::with_workloads("old-rules").await?;
+        let scenario = Scenario::with_workloads("no-events").await?;
         scenario.kube.apply(&workload_with("Deployment", "web", image(broken))).await?;
-        grant(&scenario, "operator").await?;
         let check = json!({"Type": "Operator", "Namespace": scenario.namespace});
-        let gate = scenario.gate([check.clone()]).start()?;
+        let gate = scenario.gate([check.clone()]);
+        scenario.grant_printed_access_but(&gate.properties(), "*", "events").await?;
+        let gate = gate.start()?;
         held_by(&gate, finding).await?;
         let reason = reason_at_timeout(&scenario, check, finding).await?;
         ensure!(reason.contains(words) && !reason.contains("event"), "{reason}");

@@ -1,8 +1,7 @@
 //! Every scenario, in one binary so that they share their control planes. Build the programs first:
-//! `cargo build --workspace --all-targets`.
+//! `make build`.
 //!
 //! Tests start in order of name. The longest are in `access`, `apps` and `checks`, so none runs on alone at the end.
-//! Those of `too_large` wait for nothing, so they keep the processor busy while the last of the others wait.
 
 mod access;
 mod apps;
@@ -12,7 +11,6 @@ mod botocore;
 mod checks;
 mod cli;
 mod common;
-mod compatibility;
 mod conformance;
 mod connections;
 mod delete;
@@ -33,6 +31,7 @@ mod leaks;
 mod load;
 mod long_waits;
 mod numbered_races;
+mod old_hand_over;
 mod proxy;
 mod races;
 mod reaching;

@@ -2,7 +2,7 @@ import type { CfnResource, Stack, Stage } from 'aws-cdk-lib';
 import { Construct, type IConstruct } from 'constructs';
 import type { GateOptions, GuardOptions } from '../../options';
 import { addressIn, isSameCluster } from '../address';
-import { isKarpenter, isKnownFoundation, knownOf } from '../catalog';
+import { isKarpenter, isKnownFoundation, isNamedAsNetwork, knownOf } from '../catalog';
 import type { Cluster } from '../cluster';
 import { GateResource, type GateResourceProps } from '../gate-resource';
 import { Graph, resourcesIn } from '../graph';
@@ -37,6 +37,8 @@ export class Survey {
   /** The order as the app declared it. */
   private readonly declared: Graph;
   private readonly foundations: Set<CfnResource>;
+  /** The charts and add-ons that are, or are likely to be, the cluster's CNI. */
+  private readonly networks: CfnResource[];
   private readonly possibleFoundations: Set<CfnResource>;
   private readonly obstacles = new Map<Stack, string | undefined>();
 
@@ -74,7 +76,8 @@ export class Survey {
     const capacity = [...ofType(NODE_TYPES), ...this.nodePools];
     const feedsNodes = (step: CfnResource): boolean =>
       capacity.some((nodes) => nodes === step || (nodes.stack === step.stack && graph.waitsFor(nodes, step)));
-    this.foundations = new Set(this.steps.filter((step) => isKnownFoundation(step) || feedsNodes(step)));
+    this.networks = this.steps.filter((step) => knownOf(step)?.foundation === 'network' || this.isLikelyNetwork(step));
+    this.foundations = new Set(this.steps.filter((step) => isKnownFoundation(step) || this.networks.includes(step) || feedsNodes(step)));
     const suspects = this.steps.filter((step) => is(step, 'chart') && !knownOf(step) && this.mayHideNodes(step));
     this.possibleFoundations = new Set(
       this.steps.filter((step) => suspects.some((chart) => chart === step || graph.waitsFor(chart, step))),
@@ -96,10 +99,15 @@ export class Survey {
     return this.isFoundation(step) || this.possibleFoundations.has(step);
   }
 
+  private isLikelyNetwork(step: CfnResource): boolean {
+    const isOpen = is(step, 'chart') && !knownOf(step) && (!textOf(step, 'Chart') || this.cluster.lacksDefaultNetwork);
+    return isOpen && (textOf(step, 'Namespace') === 'kube-system' || isNamedAsNetwork(step));
+  }
+
   /** A chart's objects cannot be seen. It may hold the NodePools or the CNI that the app seems to lack. */
   private mayHideNodes(chart: CfnResource): boolean {
     const { cluster, graph, nodePools, steps } = this;
-    const hasNetwork = !cluster.lacksDefaultNetwork || steps.some((step) => knownOf(step)?.foundation === 'network');
+    const hasNetwork = !cluster.lacksDefaultNetwork || this.networks.length > 0;
     const followsKarpenter = steps.some((step) => isKarpenter(step) && graph.waitsFor(chart, step));
     return !textOf(chart, 'Chart') || !hasNetwork || (followsKarpenter && nodePools.length === 0);
   }

@@ -4,3 +4,4 @@ pub mod choice;
 pub mod least_privilege;
 mod read_only;
 mod table;
+mod without_watch;

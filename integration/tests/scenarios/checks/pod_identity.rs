@@ -68,7 +68,7 @@ async fn refuses(scenario: &Scenario, pod: &serde_json::Value, words: &str) -> R
 async fn a_healthy_account_is_held_for_five_seconds_by_default() -> Result<()> {
     let scenario = healthy(Scenario::new("default-hold").await?).await?;
 
-    let gate = scenario.gate([pod_identity_check(&scenario)]).without("StableFor").start()?;
+    let gate = scenario.gate([pod_identity_check(&scenario)]).start()?;
 
     assert!((gate.opens_with("proven").await?.received - gate.started).as_secs() >= 5);
     pods_are_injected(&scenario).await

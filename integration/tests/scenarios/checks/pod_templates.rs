@@ -105,18 +105,15 @@ async fn a_denial_of_the_pod_is_an_answer() -> Result<()> {
 }
 
 #[tokio::test]
-async fn rules_that_refuse_the_pod_give_the_evidence_that_they_gave_before() -> Result<()> {
+async fn rules_that_refuse_the_pod_take_nothing_from_the_evidence() -> Result<()> {
     let scenario = Scenario::new("no-pod-rule").await?;
     let injector = injector(&scenario).await?;
     injector.backend.set_readiness(Readiness::NotReady).await?;
-    let text = crate::compatibility::fixture(&scenario, "rbac/manifest-service.yaml")?;
-    let mut rbac: Vec<serde_json::Value> = serde_saphyr::from_multiple(&text)?;
-    let role = rbac.iter_mut().find_map(|it| it.get_mut("rules")?.as_array_mut()).unwrap();
-    role.push(json!({"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["create", "get", "patch"]}));
-    scenario.grant_access(&rbac).await?;
-
     let check = manifest_check(&scenario, &[workload_with("Deployment", "web", json!({}))]);
-    let gate = scenario.gate([check]).start()?;
+    let gate = scenario.gate([check]);
+    scenario.grant_printed_access_but(&gate.properties(), "create", "pods").await?;
+
+    let gate = gate.start()?;
     gate.opens_with("proven").await?;
     ensure!(gate.changes().iter().all(|change| change["state"] == "ready"), "{}", gate.log());
     Ok(())

@@ -178,7 +178,7 @@ async fn builds_valid_objects(seeds: Range<u64>) -> Result<()> {
 
     for (name, spec) in &fields {
         let schema = json!({"type": "object", "required": ["spec"], "properties": {"spec": spec}});
-        let built = &eks_gate::probe_objects(&schema)[0]["spec"];
+        let built = &::checks::probe::object::schema::objects(&schema)[0]["spec"];
         let refusal = scenario.kube.dry_run(&sample(name, built)).await.err();
         ensure!(refusal.is_none(), "{name}: {refusal:?}\n{built}\n{spec}");
     }

@@ -20,9 +20,7 @@ async fn a_manifest_is_observed_and_names_it() -> Result<()> {
     let scenario = Scenario::new("slow-manifest").await?;
     let other =
         blocked(&scenario, rules("CREATE", "", &["configmaps"]), core("ConfigMap", "a")).await?;
-    let gate = |timeout| {
-        scenario.gate([other.manifest_check()]).without("StableFor").with("Timeout", timeout)
-    };
+    let gate = |timeout| scenario.gate([other.manifest_check()]).with("Timeout", timeout);
 
     // The second has no time for a last round, and the third none for a first.
     let gates = [start_confined(&scenario, gate("60s")).await?, gate("36s").start()?];
@@ -44,9 +42,7 @@ async fn another_operator_is_still_proven() -> Result<()> {
     let _other =
         blocked(&scenario, rules("CREATE", &operator.group(), &["widgets"]), operator.sample())
             .await?;
-    let gate = |timeout| {
-        scenario.gate([operator.operator_check()]).without("StableFor").with("Timeout", timeout)
-    };
+    let gate = |timeout| scenario.gate([operator.operator_check()]).with("Timeout", timeout);
 
     let (patient, hurried) = (start_confined(&scenario, gate("60s")).await?, gate("30s").start()?);
     mentions(hurried.opens_with("observed").await?.summary(), &["no time to repeat it"])?;
@@ -60,7 +56,6 @@ async fn an_identity_is_still_proven() -> Result<()> {
     associate(&scenario);
     let _other = blocked(&scenario, rules("CREATE", "", &["pods"]), pod("app", ACCOUNT)).await?;
 
-    let gate =
-        scenario.gate([pod_identity_check(&scenario)]).without("StableFor").with("Timeout", "60s");
+    let gate = scenario.gate([pod_identity_check(&scenario)]).with("Timeout", "60s");
     start_confined(&scenario, gate).await?.opens_with("proven").await.map(drop)
 }

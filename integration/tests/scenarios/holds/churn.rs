@@ -88,7 +88,7 @@ async fn scaling_does_not_restart_a_grace_period() -> Result<()> {
 
     amid(scale, async {
         let gate = scenario.gate([operator.operator_check()]).with("Timeout", 2 * TIME_TO_LOOK);
-        let gate = start_confined(&scenario, gate.without("StableFor")).await?;
+        let gate = start_confined(&scenario, gate).await?;
         gate.waits_with("rollout-unfinished").await?;
         let took = gate.opens_with("observed").await?.received - gate.started;
         ensure!(took.as_secs() < 2 * TIME_TO_LOOK - 5, "it opened after {took:?}");

@@ -134,9 +134,7 @@ async fn jobs_that_completed_keep_counting_when_they_are_removed() -> Result<()>
             .map(|name| with(job(name), json!({"metadata": {"labels": {"step": "seed"}}})));
         scenario.kube.create(&first).await?;
         let selection = json!({"Name": null, "Selector": "step=seed", "MinCount": 2});
-        let mut gate = scenario
-            .gate([with(resource_check(&scenario, &first), selection)])
-            .without("StableFor");
+        let mut gate = scenario.gate([with(resource_check(&scenario, &first), selection)]);
         if is_handed_over {
             gate = gate.on(&scenario.lambda().timeout(Duration::from_secs(30)).deploy()?);
         }

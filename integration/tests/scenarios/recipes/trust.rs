@@ -121,7 +121,7 @@ async fn trust_that_cannot_be_read_changes_no_evidence_and_adds_no_wait() -> Res
             }
         }
 
-        let gate = recipe(&scenario, RECIPE)?.without("StableFor").start()?;
+        let gate = recipe(&scenario, RECIPE)?.start()?;
 
         mentions(gate.opens_with("proven").await?.summary(), &[NOT_READ])?;
         assert!(gate.changes().iter().all(|change| change["state"] == "ready"), "{}", gate.log());

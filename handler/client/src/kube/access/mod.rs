@@ -1,0 +1,9 @@
+//! Finds the cluster and keeps the gate's way into it open, through rotated CAs and expired tokens.
+
+mod cluster;
+mod eks;
+mod kubeconfig;
+
+pub use cluster::{Cluster, ClusterAccess, InNamespace};
+pub use eks::EksAccess;
+pub use kubeconfig::KubeconfigAccess;
