@@ -2,7 +2,7 @@ AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: The eks-gate function and its access to one EKS cluster. Exports the ServiceToken for Custom::EksGate.
 
-# provider.yaml is this stack without SAM. A test keeps the two equal.
+# Generated from provider.yaml by `make docs`. Do not edit.
 
 Parameters:
   ClusterName:

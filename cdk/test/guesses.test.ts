@@ -194,6 +194,18 @@ describe("a chart that may bring the controller's nodes", () => {
     });
   }
 
+  it('comes first if it looks like a CNI, since that may have a Service of its own', () => {
+    for (const names of [{ namespace: 'kube-system' }, { release: 'cilium' }]) {
+      const { stack, cluster, chart } = fixture();
+      chart(CONTROLLER);
+      const chartAsset = new aws_s3_assets.Asset(stack, 'Asset', { path: `${PACKAGE}/scripts` });
+      chart('network', { chart: undefined, chartAsset, ...names });
+      EksGate.guard(cluster);
+      const t = synth(stack);
+      assert(t.waitsFor(CONTROLLER_ID, 'network') && gatesOf(t, 'network').length === 0);
+    }
+  });
+
   it('is any unknown chart on a cluster with no network, until a known one brings that', () => {
     for (const cni of ['mine', 'cilium']) {
       const stack = newStack();

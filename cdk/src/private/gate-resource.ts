@@ -133,7 +133,9 @@ export function checkTimes(scope: IConstruct, options: GateOptions): void {
   }
   const timeout = timeoutOf(options);
   if (timeout < 1 || timeout > MAX_TIMEOUT_SECONDS) {
-    throw new Error(`${scope.node.path}: \`timeout\` must be between 1 second and ${String(MAX_TIMEOUT_SECONDS / 60)} minutes.`);
+    throw new Error(
+      `${scope.node.path}: \`timeout\` must be between 1 second and ${String(MAX_TIMEOUT_SECONDS / 60)} minutes.`,
+    );
   }
   for (const name of ['stableFor', 'deleteStableFor'] as const) {
     if (Math.ceil(secondsOf(options[name]) ?? 0) >= timeout) {

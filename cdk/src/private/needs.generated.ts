@@ -1,4 +1,4 @@
-// Generated from handler/src by `make docs`. Do not edit.
+// Generated from handler/ by `make docs`. Do not edit.
 
 // prettier-ignore
 export const RULES = {
@@ -291,3 +291,41 @@ export const PERMISSIONS = [
     "sid": "ReadTrust"
   }
 ] as const;
+
+// prettier-ignore
+export const PLURALS = [
+  ["^endpoints", ["endpoints"]],
+  ["^nodemetrics", ["nodes"]],
+  ["^podmetrics", ["pods"]],
+  ["ss", ["sses"]],
+  ["s", ["ses", "s"]],
+  ["ex", ["exes", "ices"]],
+  ["ix", ["ixes", "ices"]],
+  ["x", ["xes"]],
+  ["z", ["zes"]],
+  ["ch", ["ches"]],
+  ["sh", ["shes"]],
+  ["ity", ["ities", "ity"]],
+  ["ay", ["ays"]],
+  ["ey", ["eys"]],
+  ["oy", ["oys"]],
+  ["uy", ["uys"]],
+  ["y", ["ies"]],
+  ["o", ["os", "oes"]],
+  ["", ["s"]]
+] as const;
+
+// prettier-ignore
+export const NAMED_AS_KIND = "constraints.gatekeeper.sh" as const;
+
+// prettier-ignore
+export const MAX_CHECKS = 500 as const;
+
+// prettier-ignore
+export const MAX_OBJECTS = 1000 as const;
+
+// prettier-ignore
+export const DEFAULT_TIMEOUT_SECONDS = 600 as const;
+
+// prettier-ignore
+export const MAX_TIMEOUT_SECONDS = 3300 as const;

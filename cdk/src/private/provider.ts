@@ -207,7 +207,9 @@ export class Provider {
 function packagedCode(gate: IConstruct, architecture: aws_lambda.Architecture): aws_lambda.Code {
   const zip = join(__dirname, '..', '..', 'assets', `eks-gate-${architecture.name}.zip`);
   if (!existsSync(zip)) {
-    throw new Error(`${gate.node.path}: this build of cdk-eks-gate has no function for ${architecture.name}. Pass your own as \`code\`.`);
+    throw new Error(
+      `${gate.node.path}: this build of cdk-eks-gate has no function for ${architecture.name}. Pass your own as \`code\`.`,
+    );
   }
   return aws_lambda.Code.fromAsset(zip);
 }

@@ -134,7 +134,7 @@ impl<'a> Charts<'a> {
             "pools" => {
                 json!({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": chart}})
             }
-            "shop" | "gateway" => json!({
+            "shop" | "gateway" | "cni-with-service" => json!({
                 "apiVersion": "v1", "kind": "Service", "metadata": {"name": chart},
                 "spec": {"type": "LoadBalancer", "ports": [{"port": 80}]},
             }),

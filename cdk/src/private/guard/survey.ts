@@ -77,7 +77,9 @@ export class Survey {
     const feedsNodes = (step: CfnResource): boolean =>
       capacity.some((nodes) => nodes === step || (nodes.stack === step.stack && graph.waitsFor(nodes, step)));
     this.networks = this.steps.filter((step) => knownOf(step)?.foundation === 'network' || this.isLikelyNetwork(step));
-    this.foundations = new Set(this.steps.filter((step) => isKnownFoundation(step) || this.networks.includes(step) || feedsNodes(step)));
+    this.foundations = new Set(
+      this.steps.filter((step) => isKnownFoundation(step) || this.networks.includes(step) || feedsNodes(step)),
+    );
     const suspects = this.steps.filter((step) => is(step, 'chart') && !knownOf(step) && this.mayHideNodes(step));
     this.possibleFoundations = new Set(
       this.steps.filter((step) => suspects.some((chart) => chart === step || graph.waitsFor(chart, step))),

@@ -64,6 +64,19 @@ each!(the_controllers_nodes_may_come_from, is_not_deadlocked, {
 });
 
 #[tokio::test]
+async fn a_cni_in_kube_system_makes_its_service_before_the_controller_can_refuse_it() -> Result<()>
+{
+    let scenario = scenario(1).await?;
+    let mut stack = Deployment::new(&scenario).await?;
+    stack.world.charts.nodes_come_from = Some("chartcni");
+
+    stack.deploy("cni.system").await??;
+
+    assert!(skipped(&stack).is_empty(), "{:#?}", stack.world.runs);
+    scenario.kube.get("/api/v1/namespaces/kube-system/services/cni-with-service").await.map(drop)
+}
+
+#[tokio::test]
 async fn an_edge_from_the_cni_to_the_controller_would_be_a_deadlock() -> Result<()> {
     let scenario = scenario(1).await?;
     let mut stack = Deployment::new(&scenario).await?;
