@@ -14,7 +14,7 @@ export SAM_CLI_TELEMETRY := 0
 export __SAM_CLI_APP_DIR := $(TOOLS)/sam
 
 # Scenarios spend most of their time waiting, so more of them run at once than there are cores.
-TEST_THREADS ?= 16
+TEST_THREADS ?= 12
 
 .PHONY: help build demo conformance sam-invoke bench docs demo-picture package zip release tools clean
 .PHONY: test quick-test unit-test scenario-test seeded-test script-test oldest-test release-test

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use anyhow::{Context, ensure};
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use sandbox::aws::Role;
 use sandbox::support::server::Server;
 use sandbox::{Gate, GateBuilder, Identity, Result, Scenario};
@@ -39,7 +39,10 @@ pub async fn start_by_default(
     start_confined(scenario, scenario.gate(checks)).await
 }
 
-/// Tells `story` for every row at once, for stories that mostly wait. Each may open a scenario of its own.
+/// Times `TEST_THREADS`, this bounds the load on the shared API servers.
+const ROWS_AT_ONCE: usize = 4;
+
+/// Tells `story` for each row, a few at once, for stories that mostly wait. Each may open a scenario of its own.
 pub async fn side_by_side<Row: Debug>(
     rows: impl IntoIterator<Item = Row>,
     story: impl AsyncFn(Row) -> Result<()>,
@@ -48,7 +51,7 @@ pub async fn side_by_side<Row: Debug>(
         let label: String = format!("with {row:?}").chars().take(200).collect();
         story(row).await.context(label)
     };
-    try_join_all(rows.into_iter().map(tell)).await.map(drop)
+    stream::iter(rows).map(tell).buffer_unordered(ROWS_AT_ONCE).try_collect().await
 }
 
 /// Fails unless `text` holds each phrase.

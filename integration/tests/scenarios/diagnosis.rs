@@ -298,7 +298,7 @@ async fn rules_without_events_still_show_the_pod() -> Result<()> {
         (UNREADY_IMAGE, "rollout-unfinished", "0 of 1"),
     ];
     side_by_side(rows, async |(broken, finding, words)| {
-        let scenario = Scenario::with_workloads("no-events").await?;
+        let scenario = Scenario::with_workloads("narrow-rules").await?;
         scenario.kube.apply(&workload_with("Deployment", "web", image(broken))).await?;
         let check = json!({"Type": "Operator", "Namespace": scenario.namespace});
         let gate = scenario.gate([check.clone()]);

@@ -11,16 +11,16 @@ async fn each_webhook_fault_shows_its_symptom_until_healed() -> Result<()> {
         let operator =
             scenario.operator(&format!("{fault:?}").to_lowercase()).install_broken(fault).await?;
 
-        let outcome = operator.apply_on_every_replica().await.map_err(|error| error.to_string());
-        match fault {
-            WebhookFault::RolloutUnfinished => assert_eq!(outcome, Ok(())),
-            _ => {
-                let symptom = fault.symptom().unwrap_or("admitted without the webhook");
-                assert!(
-                    outcome.as_ref().is_err_and(|error| error.contains(symptom)),
-                    "{fault:?}: {outcome:?}"
-                );
-            }
+        if matches!(fault, WebhookFault::RolloutUnfinished) {
+            operator.apply_on_every_replica().await?;
+        } else {
+            let symptom = fault.symptom().unwrap_or("admitted without the webhook");
+            // The first call may meet a connection that the fault is still cutting.
+            eventually(symptom, || async {
+                let error = operator.apply_on_every_replica().await.expect_err(symptom);
+                crate::common::mentions(&error.to_string(), &[symptom])
+            })
+            .await?;
         }
 
         operator.heal().await?;
