@@ -8,7 +8,7 @@ use super::case::Case;
 use super::world::{Fault, Reply};
 use crate::limits::less_margin;
 use simulation::State::*;
-use simulation::{Operator, State};
+use simulation::{Operator, Outage, State};
 
 /// A pass is a chain of reads and probes. None is longer than this many round trips.
 const ROUND_TRIPS_IN_A_PASS: f64 = 40.0;
@@ -17,6 +17,8 @@ const GRACE: f64 = 120.0;
 const TIME_TO_OPEN: f64 = 30.0;
 /// For polling, or the periodic look, to come round to every source of a check.
 const TIME_TO_NOTICE: f64 = 70.0;
+/// A webhook may keep a dry run waiting for so long, so one that was lost is not known to be sooner.
+const DRY_RUN_TIMEOUT: f64 = 36.0;
 /// What no watch shows is sampled, in so many rounds of a hold and at most once a second.
 const ROUNDS: f64 = 4.0;
 
@@ -44,6 +46,8 @@ impl Case {
     fn calm_from(&self) -> f64 {
         let cluster = &self.world.cluster;
         let endings = cluster.operators.iter().map(|operator| operator.script.last().0);
+        let silences = cluster.outages.0.windows(2).filter(|it| it[0].1 == Some(Outage::Silent));
+        let endings = endings.chain(silences.map(|it| it[1].0 + DRY_RUN_TIMEOUT));
         endings.fold(cluster.outages.last().0.max(cluster.servers.last().0), f64::max)
     }
 

@@ -17,16 +17,19 @@ fn every_request_gets_one_true_reply_in_time() {
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
     let (first, count) = (setting("FIRST_SEED", 0), setting("SEEDS", USUAL_SEEDS));
     let threads = std::thread::available_parallelism().map_or(1, NonZero::get);
-    let mut tally = BTreeMap::<&str, u64>::new();
-    std::thread::scope(|scope| {
-        let share = |thread| (first..first + count).skip(thread).step_by(threads).flat_map(play);
+    // A long run goes on after a failure, so that it shows every seed that fails.
+    let attempt = |seed| std::panic::catch_unwind(|| play(seed)).map_err(|_| seed);
+    let played: Vec<_> = std::thread::scope(|scope| {
+        let share = |thread| (first..first + count).skip(thread).step_by(threads).map(attempt);
         let shares = (0..threads).map(|thread| scope.spawn(move || Vec::from_iter(share(thread))));
         let shares: Vec<_> = shares.collect();
-        shares
-            .into_iter()
-            .flat_map(|it| it.join().unwrap())
-            .for_each(|it| *tally.entry(it).or_default() += 1);
+        shares.into_iter().flat_map(|it| it.join().unwrap()).collect()
     });
+    let failed: Vec<_> = played.iter().filter_map(|it| it.as_ref().err()).collect();
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+
+    let mut tally = BTreeMap::<&str, u64>::new();
+    played.into_iter().flatten().flatten().for_each(|it| *tally.entry(it).or_default() += 1);
     println!("{count} seeds: {tally:?}");
     let is_varied = tally.len() == 7 && tally.values().all(|&times| times >= count / 200);
     assert!(count < USUAL_SEEDS || is_varied, "too narrow a mix: {tally:?}");
