@@ -2,6 +2,7 @@
 //!
 //! Retries go at a steady rate. All else is paid for from a reserve, so that a sound cluster is
 //! proven without delay, and goes at that rate too once a restless one has used the reserve up.
+//! Only a hold's samples and its final pass run into debt.
 
 use std::time::Duration;
 
@@ -55,13 +56,13 @@ impl Budget {
         self.left = self.reserve.min(self.left + requests);
     }
 
-    /// Whether there is room for samples that the opening could do without.
-    pub fn is_ample(&self) -> bool {
-        self.left >= self.reserve / 2
+    /// Whether the reserve is used up.
+    pub fn is_spent(&self) -> bool {
+        self.left < NEARLY_SPENT.min(self.reserve)
     }
 
     pub fn is_overdrawn(&self) -> bool {
-        self.left < NEARLY_SPENT.min(self.reserve) && self.available_at() > Instant::now()
+        self.is_spent() && self.available_at() > Instant::now()
     }
 
     fn charge(&mut self, requests: u32) {

@@ -270,6 +270,11 @@ impl Node {
         !self.hold.is_zero() && self.proof().is_some_and(|proof| proof.remark.is_none())
     }
 
+    /// No watch would show it failing during its hold.
+    pub fn is_sampled(&self) -> bool {
+        self.has_hold() && (!self.only_reads() || self.is_polled())
+    }
+
     pub fn owes_hold_round(&self) -> bool {
         self.has_hold()
             && self.outcome().is_some_and(|outcome| outcome.recheck == Recheck::InRounds)

@@ -13,6 +13,9 @@ const WHILE_BLIND: Duration = Duration::from_millis(500);
 /// With no cluster to pace by, a retry is a call to EKS or STS.
 const WITHOUT_CLUSTER: Duration = Duration::from_secs(1);
 const DURING_HOLD: Duration = Duration::from_secs(1);
+/// A hold's samples never wait for the budget. So once that is spent, a hold begins only when all
+/// has been ready for this long, and a cluster that keeps flapping does not draw them.
+pub const BEFORE_HOLD: Duration = Duration::from_secs(2);
 /// For one that is ready, in case it should stop requiring the part that is not.
 const WHILE_PARTS_WAIT: Duration = Duration::from_secs(3);
 
@@ -42,10 +45,17 @@ pub fn while_waiting(
     Some((last.sampled_at + pause, Reason::Retry))
 }
 
+/// While a hold is put off, for one that has just turned ready, and so may well fail again.
+pub fn before_hold(node: &Node, now: Duration) -> Option<(Duration, Reason)> {
+    let last = node.last.as_ref().filter(|_| node.is_sampled() && !node.has_slow_dry_runs())?;
+    let is_recent = now < node.steady_since()? + BEFORE_HOLD;
+    is_recent.then_some((last.sampled_at + BEFORE_HOLD / HOLD_ROUNDS, Reason::Sample))
+}
+
 /// The hold that counts is the one just before the opening, however long ago a fact turned true.
 /// So that is when each fact that no watch covers is sampled. The final pass is the last round.
 pub fn during_hold(node: &Node, Countdown { began, ends }: Countdown) -> Vec<(Duration, Reason)> {
-    let Some(last) = node.last.as_ref().filter(|_| node.has_hold()) else { return Vec::new() };
+    let Some(last) = node.last.as_ref().filter(|_| node.is_sampled()) else { return Vec::new() };
     let start = began.max(ends.saturating_sub(node.hold));
     let round = node.hold / HOLD_ROUNDS;
     let after = |pause: Duration| start.max(last.sampled_at + pause);
@@ -59,9 +69,7 @@ pub fn during_hold(node: &Node, Countdown { began, ends }: Countdown) -> Vec<(Du
         if last.outcome.recheck == Recheck::InRounds || node.is_polled() {
             timers.push((after(round.max(DURING_HOLD)), Reason::Sample));
         }
-        if last.outcome.recheck != Recheck::OnChange || node.is_polled() {
-            timers.push((after(DURING_HOLD), Reason::Retry));
-        }
+        timers.push((after(DURING_HOLD), Reason::Retry));
     }
     timers.retain(|(due, _)| *due < ends);
     timers

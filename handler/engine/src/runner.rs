@@ -63,8 +63,8 @@ impl Runner {
     /// Does nothing if the requirement is queued or running already.
     pub fn ask(&mut self, key: Key, reason: Reason, asked_at: Instant) {
         self.jobs.entry(key).or_insert_with(|| {
-            match self.held.as_mut().filter(|_| !matches!(reason, Reason::Changed | Reason::Retry))
-            {
+            let may_wait = !matches!(reason, Reason::Changed | Reason::Retry | Reason::Sample);
+            match self.held.as_mut().filter(|_| may_wait) {
                 Some(held) => held.push(key),
                 None => self.queue.push_back(key),
             }
@@ -72,7 +72,7 @@ impl Runner {
         });
     }
 
-    /// While it is on, only retries and the judging of changes begin.
+    /// While it is on, only retries, samples and the judging of changes begin.
     pub fn set_pause(&mut self, is_on: bool) {
         match is_on {
             true => _ = self.held.get_or_insert_default(),

@@ -14,7 +14,7 @@ use crate::graph::Graph;
 use crate::look;
 use crate::node::{Answered, Node, Phase, SLOW};
 use crate::options::WaitOptions;
-use crate::retry::{self, Countdown};
+use crate::retry::{self, BEFORE_HOLD, Countdown};
 use crate::runner::{Job, Reason, Runner};
 use crate::watches::Watches;
 use checks::requirements::Key;
@@ -41,6 +41,8 @@ pub struct Scheduler {
     /// When the last pass began in which anything turned ready.
     progress_at: Instant,
     follow_ups: (usize, Instant),
+    /// No hold that rests on samples begins before this.
+    sampled_from: Duration,
     /// Until something has to be waited for, nothing is watched.
     has_waited: bool,
     look_at: Instant,
@@ -68,6 +70,7 @@ impl Scheduler {
             clock,
             progress_at: now,
             follow_ups: (0, now),
+            sampled_from: Duration::ZERO,
             has_waited: false,
             look_at: now + look::INTERVAL,
             look: Fuse::terminated(),
@@ -94,6 +97,8 @@ impl Scheduler {
     /// Brings the graph, the jobs and the watches in line with the last answers.
     pub fn reconcile(&mut self) {
         let is_in_final_pass = self.cutoff().is_some();
+        // Otherwise the next sample, or the end of the pause, finds the new endpoints.
+        let follows_moves = is_in_final_pass || !self.is_overdrawn();
         let Self { graph, runner, watches, options, .. } = self;
         let now = self.clock.elapsed();
         let is_unsettled = |node: &Node| match node.phase(now, options) {
@@ -121,7 +126,7 @@ impl Scheduler {
         let changed_at = Instant::now();
         for node in graph.checks().flatten() {
             // That pass probes the new endpoints too, and must not be crowded out by their moves.
-            if node.has_moved() && !(is_in_final_pass && node.owes_hold_round()) {
+            if node.has_moved() && follows_moves && !(is_in_final_pass && node.owes_hold_round()) {
                 runner.ask(node.required.key, Reason::Moved, changed_at);
             } else if node.is_outdated() {
                 runner.ask(node.required.key, Reason::Changed, changed_at);
@@ -189,7 +194,11 @@ impl Scheduler {
 
     /// `None` while anything is broken or has yet to answer.
     fn countdown(&self) -> Option<Countdown> {
-        let ends = self.graph.nodes.values().map(|node| node.held_at(&self.options)).max()?;
+        let held_at = |node: &Node| match node.is_sampled() {
+            true => node.held_at(&self.options).max(self.sampled_from + node.hold),
+            false => node.held_at(&self.options),
+        };
+        let ends = self.graph.nodes.values().map(held_at).max()?;
         let began = self.graph.nodes.values().filter_map(Node::steady_since).max()?;
         (ends < Duration::MAX).then_some(Countdown { began, ends })
     }
@@ -197,6 +206,10 @@ impl Scheduler {
     fn is_in_last_stretch(&self) -> bool {
         let hold = self.graph.nodes.values().map(|node| node.hold).max().unwrap_or_default();
         self.clock.elapsed() + LAST_STRETCH + hold >= self.options.timeout
+    }
+
+    fn is_overdrawn(&self) -> bool {
+        self.budget.is_overdrawn() && !self.is_in_last_stretch()
     }
 
     /// Works until there is something new to decide, and at most until `limit`.
@@ -269,7 +282,8 @@ impl Scheduler {
         parts.into_iter().for_each(|part| self.runner.ask(part, Reason::New, job.asked_at));
     }
 
-    /// Has the budget count what was sent, and pauses while it is overdrawn. Gives the end of that.
+    /// Has the budget count what was sent. Pauses while it is overdrawn, and puts the hold off once
+    /// it is spent. Gives the time at which either ends.
     fn pace(&mut self) -> Instant {
         // A first look adds to the reserve only once it is over.
         let is_looking =
@@ -278,9 +292,22 @@ impl Scheduler {
             self.budget
                 .count(api.requests(), self.graph.nodes.values().map(|node| node.cost).sum());
         }
-        let is_paused = self.budget.is_overdrawn() && !self.is_in_last_stretch();
-        self.runner.set_pause(is_paused);
-        if is_paused { self.budget.available_at() } else { Instant::now() + look::INTERVAL }
+        let steady_at = self.countdown().map(|countdown| countdown.began + BEFORE_HOLD);
+        let is_steady = steady_at.is_some_and(|at| self.clock.elapsed() >= at);
+        self.runner.set_pause(self.is_overdrawn() && !is_steady);
+
+        let mut next = Instant::now() + look::INTERVAL;
+        if self.is_overdrawn() {
+            next = self.budget.available_at();
+        }
+        if let Some(at) = steady_at.filter(|_| !is_steady)
+            && self.budget.is_spent()
+            && !self.is_in_last_stretch()
+        {
+            self.sampled_from = at;
+            next = next.min(self.clock.at(at));
+        }
+        next
     }
 
     /// Asks those whose pause is over, the longest waiting first. Gives the time of the next.
@@ -296,6 +323,7 @@ impl Scheduler {
                 countdown.into_iter().flat_map(|countdown| retry::during_hold(node, countdown));
             let clock = self.clock;
             (samples.chain(retry::while_waiting(node, now, options)))
+                .chain(retry::before_hold(node, now).filter(|_| now < self.sampled_from))
                 .map(move |(due, reason)| (clock.at(due), node.required.key, reason, may_follow))
         });
         let mut timers: Vec<_> = timers.collect();
@@ -312,7 +340,6 @@ impl Scheduler {
                 continue;
             }
             let due = match reason {
-                Reason::Sample if !self.budget.is_ample() => continue,
                 Reason::Retry if !self.runner.has_room_for_retry() => continue,
                 Reason::Retry => due.max(self.budget.available_at()),
                 _ => due,
@@ -331,6 +358,7 @@ impl Scheduler {
         let (now, options) = (self.clock.elapsed(), &self.options);
         let ends =
             self.graph.nodes.values().flat_map(|it| [it.ready_at(options), it.held_at(options)]);
+        let ends = ends.chain(self.countdown().map(|countdown| countdown.ends));
         // No event says that an evaluation has become slow.
         let next = ends.filter(|end| *end > now).fold(now + SLOW, Duration::min);
         self.clock.at(next)

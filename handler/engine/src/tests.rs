@@ -200,17 +200,17 @@ async fn endpoints_that_move_faster_than_a_dry_run_do_not_keep_the_gate_shut() {
     assert!(evidence == Evidence::Proven && at <= 60, "{evidence} at {at}");
 }
 
+/// Ready and not by turns, for 1.5 s each, and ready for good from `until`.
+fn flapping(down: State, until: f64) -> Vec<(f64, State)> {
+    let steps = (0..).map(|step| (f64::from(step) * 1.5, [Healthy, down][step as usize % 2]));
+    steps.take_while(|(at, _)| *at < until).chain([(until, Healthy)]).collect()
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_cluster_that_never_settles_is_asked_at_the_budgets_rate_and_told_why() {
-    let flapping =
-        (0..400).map(|step| (f64::from(step) * 1.5, [Healthy, NoEndpoints][step as usize % 2]));
     let mut scripts = vec![always(Healthy); 20];
-    scripts[0] = flapping.collect();
-    let run = wait(
-        Simulation::new(scripts),
-        WaitOptions { timeout: Duration::from_secs_f64(301.0), ..within(0) },
-    )
-    .await;
+    scripts[0] = flapping(NoEndpoints, 600.0);
+    let run = wait(Simulation::new(scripts), within(301)).await;
     // The budget forgives what a pass costs beyond its longest pause.
     assert!(run.rate(120.0, 270.0) <= 6.0, "{}", run.rate(120.0, 270.0));
     let summary = run.report.summary;
@@ -218,6 +218,38 @@ async fn a_cluster_that_never_settles_is_asked_at_the_budgets_rate_and_told_why(
         summary.contains("last because Service op0/webhook has no ready endpoint"),
         "{summary}"
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn flapping_that_no_watch_shows_keeps_the_gate_shut_without_drawing_every_sample() {
+    for (down, may_watch) in [(Refused, true), (NoEndpoints, false)] {
+        let mut scripts = vec![always(Healthy); 20];
+        scripts[0] = flapping(down, 600.0);
+        let mut cluster = Simulation::new(scripts);
+        cluster.may_watch = may_watch;
+        let run = wait(cluster, within(301)).await;
+        let rate = run.rate(120.0, 270.0);
+        assert!(!run.report.ready && rate <= 9.0, "{down:?}: {:?}, {rate} a second", run.end());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_spent_budget_delays_the_hold_and_does_not_thin_its_samples() {
+    for (down, may_watch) in [(Refused, true), (NoEndpoints, false)] {
+        for from in (90..95).map(f64::from) {
+            let until = from + 1.5;
+            let mut scripts = vec![always(Healthy); 8];
+            scripts[0] = flapping(NoEndpoints, 90.0);
+            scripts[7] = vec![(0.0, Healthy), (from, down), (until, Healthy)];
+            let mut cluster = Simulation::new(scripts);
+            cluster.may_watch = may_watch;
+            let Run { report, at, .. } = wait(cluster, within(600)).await;
+            let story = format!("{down:?} from {from}, and it ended at {at}");
+            assert!(report.ready && (92.0..until + 15.0).contains(&at), "{story}");
+            // Samples are a second apart.
+            assert!(until.min(at) - from.max(at - 2.0) < 1.1, "{story}");
+        }
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -327,6 +359,13 @@ async fn what_hangs_does_not_move_the_deadline() {
         let run = wait(cluster, within(5)).await;
         assert_eq!((run.at, run.report.checks[0].finding), (5.0, Some(cause)));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dry_run_that_is_never_answered_costs_its_timeout() {
+    let mut cluster = Simulation::new([always(Healthy)]);
+    cluster.outages = Script(vec![(0.0, None), (0.4, Some(Outage::Silent)), (0.6, None)]);
+    assert_eq!(wait(cluster, within(600)).await.end(), (Evidence::Proven, 36));
 }
 
 #[tokio::test(start_paused = true)]
