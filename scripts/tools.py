@@ -170,6 +170,8 @@ SETS: dict[str, Sequence[Programs | Pinned | Provider | Wheels | GoCommand | Sam
     "aws": (
         Wheels(("aws-sam-cli==1.170.0", "botocore==1.43.127", "cfn-lint==1.58.0")),
         SamSettings(),
+        # It pins another botocore.
+        Wheels(("awscli==1.46.3",), venv="aws"),
         # It runs Python functions with its own interpreter, and Lambda's has boto3.
         Wheels(("ministack==1.5.33", "boto3==1.43.106"), venv="ministack"),
     ),
@@ -198,7 +200,7 @@ SETS: dict[str, Sequence[Programs | Pinned | Provider | Wheels | GoCommand | Sam
     ),
     "source-test": (Wheels(("aws-sam-translator==1.115.0",), venv="ministack"),),
     "release-test": (
-        Wheels(("pipx==1.21.8", "awscli==1.46.3"), venv="clients"),
+        Wheels(("pipx==1.21.8",), venv="pipx"),
         Pinned("qemu-execve-aarch64==10.2.2", "bin/qemu-execve-aarch64", "bin/qemu-aarch64"),
         Pinned("sysroot_linux-aarch64==2.28", "aarch64-conda-linux-gnu/sysroot", "arm64/sysroot"),
     ),

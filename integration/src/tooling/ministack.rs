@@ -19,7 +19,8 @@ pub struct Ministack {
 /// ministack on this port of loopback, with no Docker. Its functions inherit its environment.
 pub(super) fn command(scenario: &Scenario, port: u16) -> Command {
     scenario
-        .command(workspace_root().join(".tools/ministack/bin/ministack"))
+        .command(workspace_root().join(".tools/ministack/bin/python"))
+        .arg(workspace_root().join("integration/src/tooling/run_ministack.py"))
         .envs([
             ("BIND_HOST", "127.0.0.1"),
             ("MINISTACK_HOST", "127.0.0.1"),
@@ -36,6 +37,11 @@ pub(super) fn command(scenario: &Scenario, port: u16) -> Command {
 
 impl Ministack {
     pub async fn start(scenario: &Scenario) -> Result<Self> {
+        Self::start_with(scenario, &[]).await
+    }
+
+    /// Its functions have these variables too.
+    pub async fn start_with(scenario: &Scenario, variables: &[(&str, &str)]) -> Result<Self> {
         let port = free_port()?;
         let (address, account) = (format!("127.0.0.1:{port}"), scenario.aws.account());
         // It gives a function the account's number as its key, and its own secret and token.
@@ -44,6 +50,7 @@ impl Ministack {
             .env("AWS_ENDPOINT_URL_EKS", scenario.aws.url())
             .env("AWS_SECRET_ACCESS_KEY", session.secret_access_key)
             .env("AWS_SESSION_TOKEN", session.session_token)
+            .envs(variables.iter().copied())
             .start()?;
         let this = Self { process, address, account };
         eventually("ministack to listen", || this.cloudformation("ListStacks", &[])).await?;
@@ -55,6 +62,12 @@ impl Ministack {
         client
             .env("AWS_ENDPOINT_URL", format!("http://{}", self.address))
             .env("AWS_ACCESS_KEY_ID", &self.account)
+    }
+
+    /// Runs lines of the manual, with the AWS CLI on PATH.
+    pub fn shell(&self, scenario: &Scenario, lines: &str) -> Command {
+        let path = format!("{}:/usr/bin:/bin", workspace_root().join(".tools/aws/bin").display());
+        self.serving(scenario.command("sh")).env("PATH", path).args(["-ec", lines])
     }
 
     pub async fn upload(&self, bucket: &str, key: &str, content: Vec<u8>) -> Result<()> {

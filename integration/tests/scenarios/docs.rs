@@ -32,6 +32,12 @@ pub fn first_commands(page: &str) -> Result<String> {
     blocks.into_iter().next().with_context(|| format!("{page} has no commands"))
 }
 
+/// The commands of a page that hold these words.
+pub fn commands_with(page: &str, words: &str) -> Result<String> {
+    let blocks = blocks_of(&workspace_root().join("docs").join(page), "sh")?;
+    blocks.into_iter().find(|it| it.contains(words)).with_context(|| format!("{page}: no {words}"))
+}
+
 /// A block may leave out what the text around it has shown.
 fn completed(block: &str) -> String {
     let indented = block.replace('\n', "\n    ");

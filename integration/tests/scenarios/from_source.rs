@@ -5,6 +5,7 @@ use sandbox::tooling::Ministack;
 use sandbox::{Result, Scenario};
 
 use crate::apps::stacks;
+use crate::apps::templates::deploy_provider;
 use crate::release::cli_waits_out_a_race;
 
 #[tokio::test]
@@ -24,9 +25,9 @@ async fn sam_deploys_a_function_that_proves_a_gate() -> Result<()> {
     let scenario = Scenario::new("sam-deploy").await?;
     let engine = Ministack::start(&scenario).await?;
     let sam = engine.serving(scenario.command(tool("sam")?)).current_dir(workspace_root());
-    // ministack has no access entries.
+    deploy_provider(&scenario, &["ClusterAccess=Admin"]).await?;
     let sam =
-        sam.args(["deploy", "--parameter-overrides", "ClusterName=prod", "ClusterAccess=None"]);
+        sam.args(["deploy", "--parameter-overrides", "ClusterName=prod", "ClusterAccess=Admin"]);
     sam.stdin("y\n").succeed().await?;
     stacks::proves_a_gate(&engine, &scenario).await
 }

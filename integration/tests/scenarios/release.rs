@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use sandbox::support::programs::{python, tool, workspace_root};
-use sandbox::tooling::{Emulator, Ministack, unzip_bootstrap};
+use sandbox::tooling::{Emulator, unzip_bootstrap};
 use sandbox::{Command, Result, Scenario, WebhookFault};
 
-use crate::apps::{stacks, terraform};
+use crate::apps::{adot, terraform};
 use crate::common::mentions;
 use crate::docs::first_commands;
 
@@ -80,7 +80,7 @@ async fn the_cli_is_static_and_is_installed_as_the_manual_says() -> Result<()> {
 #[ignore = "needs dist/: run `make release-test`"]
 async fn pipx_installs_the_wheel() -> Result<()> {
     let scenario = Scenario::new("dist-pipx").await?;
-    let pipx = scenario.command(workspace_root().join(".tools/clients/bin/pipx"));
+    let pipx = scenario.command(workspace_root().join(".tools/pipx/bin/pipx"));
     pipx.envs([("UV_OFFLINE", "1"), ("PIP_NO_INDEX", "1")])
         .arg("install")
         .arg(dist(WHEEL))
@@ -100,17 +100,8 @@ async fn uvx_runs_the_wheel() -> Result<()> {
 
 #[tokio::test]
 #[ignore = "needs dist/: run `make release-test`"]
-async fn the_template_and_the_zip_prove_a_gate_in_a_stack() -> Result<()> {
-    let scenario = Scenario::new("dist-stack").await?;
-    let engine = Ministack::start(&scenario).await?;
-    // ministack has neither access entries nor the example's add-on.
-    let lines = first_commands("cloudformation.md")?.replace("=Admin", "=None");
-    let (lines, _example) = lines.trim_end().rsplit_once('\n').unwrap();
-    let lines = format!("aws s3 mb s3://BUCKET\n{lines}").replace("BUCKET", "code");
-    let path = format!("{}:/usr/bin:/bin", workspace_root().join(".tools/clients/bin").display());
-    let shell = engine.serving(scenario.command("sh")).env("PATH", path).current_dir(dist(""));
-    shell.args(["-ec", &lines]).succeed().await?;
-    stacks::proves_a_gate(&engine, &scenario).await
+async fn the_templates_and_the_zip_are_deployed_as_the_manual_says() -> Result<()> {
+    adot::waits_for_cert_manager(&dist("")).await
 }
 
 #[tokio::test]

@@ -1,13 +1,11 @@
 //! A new provider stack must choose its access, and a deployed one keeps it, by each way of deploying.
 //!
-//! ministack has no `AWS::EKS::AccessEntry`. An inert resource takes its place there, and the entry
-//! is worked out from the template and the parameters that the engine holds.
+//! The access entry is worked out from the template and the parameters that the engine holds.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use sandbox::support::programs::{python, tool, workspace_root};
+use sandbox::support::programs::{python, workspace_root};
 use sandbox::tooling::Ministack;
 use sandbox::{Result, Scenario};
 use serde_json::Value;
@@ -51,16 +49,15 @@ impl<'a> Account<'a> {
 
     /// The parameters that are not given keep their values, if the stack has any.
     async fn deploy(&self, way: Way, stack: &str, template: &Path, given: &[&str]) -> Result<()> {
-        let text = std::fs::read_to_string(template)?
-            .replace("AWS::EKS::AccessEntry", "AWS::CloudFormation::WaitConditionHandle");
+        let text = std::fs::read_to_string(template)?;
         let (program, arguments) = match way {
             Way::Api => return self.call_api(stack, &text, given).await,
-            Way::AwsCli => (tool("aws")?, &["cloudformation", "deploy"][..]),
-            Way::Sam => (workspace_root().join(".tools/venv/bin/sam"), &["deploy"][..]),
+            Way::AwsCli => (".tools/aws/bin/aws", &["cloudformation", "deploy"][..]),
+            Way::Sam => (".tools/venv/bin/sam", &["deploy"][..]),
         };
         let deploy = self
             .engine
-            .serving(self.scenario.command(program))
+            .serving(self.scenario.command(workspace_root().join(program)))
             .env("SAM_CLI_POLL_DELAY", "0.5")
             .args(arguments)
             .args(["--stack-name", stack, "--capabilities", "CAPABILITY_IAM", "--template-file"])
@@ -123,10 +120,6 @@ fn released(commit: &str) -> PathBuf {
 }
 
 async fn asks_for_a_choice_and_keeps_it(way: Way) -> Result<()> {
-    if way == Way::AwsCli && tool("aws").is_err() {
-        // Past the test harness, so that it shows.
-        return Ok(writeln!(std::io::stderr(), "Skipped: the AWS CLI is not on PATH.")?);
-    }
     let scenario = Scenario::new("choice").await?;
     let account = Account::start(&scenario).await?;
     let current = workspace_root().join("cfn-templates/provider.yaml");

@@ -1,7 +1,8 @@
 //! Whole deployments, by the CDK, CloudFormation and Terraform.
 
+pub mod adot;
 mod cdk;
 mod cdk_deploy;
 pub mod stacks;
-mod templates;
+pub mod templates;
 pub mod terraform;

@@ -1,18 +1,17 @@
 //! provider.yaml and a stack of gates, from creation to deletion, on a CloudFormation engine.
 //!
-//! ministack has no `AWS::EKS::AccessEntry` and no `AWS::EKS::Addon`. So the provider stack makes no
-//! entry, and a parameter stands for the step after the gate.
+//! A parameter stands for the step after the gate.
 
-use std::path::Path;
 use std::time::Duration;
 
 use sandbox::support::programs::{built, python, workspace_root};
 use sandbox::tooling::Ministack;
-use sandbox::{Result, Scenario, WebhookFault};
+use sandbox::{Result, Scenario, WebhookFault, eventually};
 use serde_json::json;
 
 use crate::checks::stage::*;
 use crate::common::mentions;
+use crate::docs::commands_with;
 
 const APP: &str = r#"
 Parameters: {Namespace: {Type: String}, Settings: {Type: String}, Timeout: {Type: String}}
@@ -39,10 +38,14 @@ Outputs:
 /// Its invocations are this short, so that a wait is handed over.
 const INVOCATION: Duration = Duration::from_secs(30);
 
-async fn with_provider(scenario: &Scenario, template: &Path, zip: &Path) -> Result<Ministack> {
-    let engine = Ministack::start(scenario).await?;
-    engine.upload("code", "eks-gate.zip", std::fs::read(zip)?).await?;
-    let template = std::fs::read_to_string(template)?;
+/// The provider's stack, with the debug build.
+async fn deploy_provider(engine: &Ministack, scenario: &Scenario) -> Result<()> {
+    let store =
+        "import sys, zipfile; zipfile.ZipFile('code.zip', 'w').write(sys.argv[1], 'bootstrap')";
+    scenario.command(python()?).args(["-c", store]).arg(built("bootstrap")?).succeed().await?;
+    let zip = std::fs::read(scenario.folder.path().join("code.zip"))?;
+    engine.upload("code", "eks-gate.zip", zip).await?;
+    let template = std::fs::read_to_string(workspace_root().join("cfn-templates/provider.yaml"))?;
     let template = template.replace("Timeout: 900", &format!("Timeout: {}", INVOCATION.as_secs()));
     let parameters = [
         ("ClusterName", "prod"),
@@ -51,8 +54,7 @@ async fn with_provider(scenario: &Scenario, template: &Path, zip: &Path) -> Resu
         ("ClusterAccess", "None"),
     ];
     engine.deploy("CreateStack", "eks-gate", &template, &parameters).await?;
-    engine.settles("eks-gate", "CREATE_COMPLETE").await?;
-    Ok(engine)
+    engine.settles("eks-gate", "CREATE_COMPLETE").await.map(drop)
 }
 
 async fn deploy(
@@ -85,14 +87,8 @@ pub async fn proves_a_gate(engine: &Ministack, scenario: &Scenario) -> Result<()
 #[tokio::test]
 async fn a_stack_is_created_updated_rolled_back_and_deleted() -> Result<()> {
     let scenario = Scenario::new("stacks").await?;
-    let store =
-        "import sys, zipfile; zipfile.ZipFile('code.zip', 'w').write(sys.argv[1], 'bootstrap')";
-    scenario.command(python()?).args(["-c", store]).arg(built("bootstrap")?).succeed().await?;
-    let (template, zip) = (
-        workspace_root().join("cfn-templates/provider.yaml"),
-        scenario.folder.path().join("code.zip"),
-    );
-    let engine = with_provider(&scenario, &template, &zip).await?;
+    let engine = Ministack::start(&scenario).await?;
+    deploy_provider(&engine, &scenario).await?;
     let operator = scenario.operator("widgets").install_broken(WebhookFault::CaMismatch).await?;
     add_settings(&scenario, "first").await?;
 
@@ -123,4 +119,28 @@ async fn a_stack_is_created_updated_rolled_back_and_deleted() -> Result<()> {
     assert_eq!(engine.describe(&id, "StackStatus").await?, "DELETE_IN_PROGRESS");
     scenario.kube.delete(&core("ConfigMap", "draining")).await?;
     engine.settles(&id, "DELETE_COMPLETE").await.map(drop)
+}
+
+#[tokio::test]
+async fn a_rollback_that_the_gate_cannot_see_is_continued_as_the_manual_says() -> Result<()> {
+    let scenario = Scenario::new("unseen-rollback").await?;
+    // That CloudFormation has never heard of the engine's stacks.
+    let elsewhere = [("AWS_ENDPOINT_URL_CLOUDFORMATION", &*scenario.aws.url())];
+    let engine = Ministack::start_with(&scenario, &elsewhere).await?;
+    deploy_provider(&engine, &scenario).await?;
+    let operator = scenario.operator("widgets").install().await?;
+    add_settings(&scenario, "first").await?;
+    deploy(&engine, &scenario, "CreateStack", ["app", "first", "24s"]).await?;
+    engine.settles("app", "CREATE_COMPLETE").await?;
+
+    operator.break_with(WebhookFault::CaMismatch).await?;
+    deploy(&engine, &scenario, "UpdateStack", ["app", "second", "1s"]).await?;
+    engine.settles("app", "UPDATE_ROLLBACK_FAILED").await?;
+
+    let line = commands_with("lifecycle.md", "continue-update-rollback")?;
+    engine
+        .shell(&scenario, &line.replace("STACK", "app").replace("GATE", "Gate"))
+        .succeed()
+        .await?;
+    eventually("the rollback", || engine.settles("app", "UPDATE_ROLLBACK_COMPLETE")).await.map(drop)
 }

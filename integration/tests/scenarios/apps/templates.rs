@@ -68,7 +68,7 @@ impl<'a> Template<'a> {
 
 /// Gives the function the role and the access entry of provider.yaml. RBAC stands in for EKS's
 /// access policies, which are modelled on Kubernetes' own roles.
-async fn deploy_provider(scenario: &Scenario, parameters: &[&str]) -> Result<()> {
+pub async fn deploy_provider(scenario: &Scenario, parameters: &[&str]) -> Result<()> {
     let group = format!("KubernetesGroup={}", scenario.namespace);
     let parameters = [parameters, &[&group, "CodeBucket=bucket", "CodeKey=key"]].concat();
     let stack = Template::load(scenario, "provider.yaml", &[], &parameters).await?.resources;

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use crate::botocore;
 use crate::checks::stage::WATCH;
 use crate::common::mentions;
+use crate::docs::commands_with;
 
 const NAMESPACE: &str = "external-secrets";
 const WEBHOOK: &str = "external-secrets-webhook";
@@ -72,6 +73,29 @@ async fn external_secrets_fails_without_guard_and_is_deployed_updated_and_destro
     Ok(())
 }
 
+#[tokio::test]
+async fn guard_covers_a_later_stack_and_is_removed_as_the_manual_says() -> Result<()> {
+    let scenario = Arc::new(Scenario::private("cdk-stacks", 1).await?);
+    let app = App::new(&scenario).await?;
+    app.deploy_with_a_late_webhook(&["stacks=two"], STORE).await?;
+    let store = scenario.kube.get(STORE).await?;
+    assert!(app.has_gates("Shop").await?);
+
+    let unguarded = ["stacks=two", "ordering=none"];
+    let refused = app.deploy(&unguarded).output().await?;
+    mentions(&refused.stderr, &["Cannot delete export Platform:", "in use by Shop"])?;
+
+    let start = Instant::now();
+    for command in commands_with("cdk.md", "--exclusively")?.split("&&") {
+        let arguments = Vec::from_iter(command.split_whitespace().skip(1));
+        app.cdk(&arguments, &unguarded).succeed().await?;
+    }
+    assert!(!app.has_gates("Shop").await? && !app.has_gates("Platform").await?);
+    assert_eq!((app.releases().await?, scenario.kube.get(STORE).await?), (1, store));
+    assert!(!scenario.audit_since(start)?.iter().any(|it| it.is_write() && !it.is_dry_run()));
+    Ok(())
+}
+
 /// The example, and what it takes as given.
 struct App<'a> {
     scenario: &'a Scenario,
@@ -118,10 +142,14 @@ impl<'a> App<'a> {
     }
 
     fn deploy(&self, context: &[&str]) -> Command {
+        self.cdk(&["deploy", "--all", "--require-approval", "never"], context)
+    }
+
+    fn cdk(&self, arguments: &[&str], context: &[&str]) -> Command {
         let app = workspace_root().join("cdk/build/test/deployed-app.js");
         let context = self.context.iter().map(String::as_str).chain(context.iter().copied());
         self.account
-            .cdk(&["deploy", "--require-approval", "never"])
+            .cdk(arguments)
             .args(["--app", &format!("node '{}'", app.display())])
             .args(context.flat_map(|setting| ["--context", setting]))
     }
@@ -165,6 +193,12 @@ impl<'a> App<'a> {
         let log = logs("filter_log_events", json!({"logGroupName": name})).await?;
         let lines = list(&log["events"]).filter_map(|it| it["message"].as_str());
         Ok(lines.filter_map(|line| serde_json::from_str(line).ok()).collect())
+    }
+
+    async fn has_gates(&self, stack: &str) -> Result<bool> {
+        let (operation, stack) = ("describe_stack_resources", json!({"StackName": stack}));
+        let answer = call(self.scenario, &self.account, "cloudformation", operation, stack).await?;
+        Ok(list(&answer["StackResources"]).any(|it| it["ResourceType"] == "Custom::EksGate"))
     }
 
     /// How many revisions of releases Helm has on record.
