@@ -119,10 +119,24 @@ impl Case {
                 _ => pass / 2.0,
             };
             until - since.max(start) <= may_be_missed
-                // It ended after the gate could have opened in spite of it.
-                || (state == Rolling && self.is_outlasted(since, until))
+                // For all the gate knew, it lasted until the gate could open in spite of it.
+                || (self.doubt_began(operator, check, (since, state)))
+                    .is_some_and(|began| self.is_outlasted(began, until + may_be_missed))
                 || self.is_true(operator, check, (since, state), reply, start)
         })
+    }
+
+    /// The earliest that its grace period can have begun, if this state is no more than a doubt.
+    fn doubt_began(&self, operator: &Operator, check: &Value, spell: (f64, State)) -> Option<f64> {
+        let (since, state) = spell;
+        let is_doubt = |state| match state {
+            Healthy | Rolling | DeadConverter | Unregistered => false,
+            _ if check["Type"] == "Manifest" => operator.fails_open,
+            state => state == Erroring && !operator.has_stored_object,
+        };
+        let earlier = operator.script.0.iter().rev().skip_while(|(from, _)| *from > since);
+        let first = earlier.take_while(|(_, state)| is_doubt(*state)).last();
+        if state == Rolling { Some(since) } else { first.map(|(from, _)| *from) }
     }
 
     fn is_outlasted(&self, since: f64, now: f64) -> bool {
