@@ -11,7 +11,7 @@ use checks::Check;
 use checks::probe::{Effort, History, Prober, Recheck};
 use checks::requirements::{Context, Required, Requirement};
 use client::kube::access::ClusterAccess;
-use client::kube::{Api, Cache, Dependency, Reader, Source};
+use client::kube::{Api, Cache, Dependency, Poll, Reader};
 use model::Evaluation;
 
 /// A check, as the requirement that all its others hang from.
@@ -45,8 +45,7 @@ pub struct Shared {
 pub struct Task {
     pub required: Required,
     pub history: Rc<History>,
-    /// For a retry, the sources to read again.
-    pub polled: Option<Vec<Rc<Source>>>,
+    pub poll: Option<Poll>,
     pub effort: Effort,
 }
 
@@ -67,7 +66,7 @@ impl Task {
         let mut outcome = match access.connect().await {
             Ok(cluster) => {
                 api.replace(Some(Rc::clone(&cluster.api)));
-                let reader = Reader::new(cluster.api, Rc::clone(cache), self.polled);
+                let reader = Reader::new(cluster.api, Rc::clone(cache), self.poll);
                 let prober = Prober::new(reader, self.history, self.effort);
                 let context = Context::new(prober, cluster.eks);
                 let evaluation = self.required.evaluate(&context).await;

@@ -1,18 +1,20 @@
 //! When a requirement is asked again although nothing says that it has changed.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use crate::node::Node;
 use crate::options::WaitOptions;
 use crate::runner::Reason;
 use checks::probe::{HOLD_ROUNDS, Recheck};
+use client::kube::Source;
 
 /// The budget sets the pace. This only keeps a burst from being spent at once.
 const SOON: Duration = Duration::from_millis(20);
 const WHILE_BLIND: Duration = Duration::from_millis(500);
 /// With no cluster to pace by, a retry is a call to EKS or STS.
 const WITHOUT_CLUSTER: Duration = Duration::from_secs(1);
-const DURING_HOLD: Duration = Duration::from_secs(1);
+pub const DURING_HOLD: Duration = Duration::from_secs(1);
 /// A hold's samples never wait for the budget. So once that is spent, a hold begins only when all
 /// has been ready for this long, and a cluster that keeps flapping does not draw them.
 pub const BEFORE_HOLD: Duration = Duration::from_secs(2);
@@ -69,7 +71,11 @@ pub fn during_hold(node: &Node, Countdown { began, ends }: Countdown) -> Vec<(Du
         if last.outcome.recheck == Recheck::InRounds || node.is_polled() {
             timers.push((after(round.max(DURING_HOLD)), Reason::Sample));
         }
-        timers.push((after(DURING_HOLD), Reason::Retry));
+        // A retry would pass over what is slow to read, and yet put the next sample off.
+        let is_slow = |source: &Rc<Source>| source.polling_pause() > DURING_HOLD;
+        if !(node.is_polled() && node.awaited_sources().any(is_slow)) {
+            timers.push((after(DURING_HOLD), Reason::Retry));
+        }
     }
     timers.retain(|(due, _)| *due < ends);
     timers

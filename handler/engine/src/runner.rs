@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
+use std::time::Duration;
 
 use futures::future::{AbortHandle, LocalBoxFuture, abortable};
 use futures::stream::FuturesUnordered;
@@ -11,8 +12,10 @@ use tokio::time::Instant;
 use crate::evaluation::{Outcome, Shared, Task};
 use crate::graph::Graph;
 use crate::node::{Node, SLOW};
+use crate::retry::DURING_HOLD;
 use checks::probe::{Effort, HOLD_ROUNDS};
 use checks::requirements::Key;
+use client::kube::Poll;
 use client::kube::access::ClusterAccess;
 
 const SIDE_BY_SIDE: usize = 48;
@@ -141,14 +144,16 @@ impl Runner {
         };
         (job.effort, job.endpoints) = (effort(node, job.reason), node.required.endpoints);
         let polled = node.awaited_sources().filter(|it| node.only_reads() && it.is_polled());
-        let is_poll = match job.reason {
-            Reason::Retry | Reason::FollowUp => true,
-            reason => reason == Reason::Sample && node.only_reads(),
+        let longest_pause = match job.reason {
+            Reason::Retry | Reason::FollowUp => Some(Duration::MAX),
+            Reason::Sample if node.only_reads() => Some(DURING_HOLD),
+            _ => None,
         };
+        let sources = polled.cloned().collect();
         let task = Task {
             required: node.required.clone(),
             history: Rc::clone(&node.history),
-            polled: is_poll.then(|| polled.cloned().collect()),
+            poll: longest_pause.map(|longest_pause| Poll { sources, longest_pause }),
             effort: job.effort,
         };
         let (work, handle) = abortable(task.run(Rc::clone(&self.shared)));

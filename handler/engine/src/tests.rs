@@ -152,6 +152,19 @@ async fn a_fact_whose_hold_was_over_must_last_through_the_hold_before_the_openin
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_source_that_was_slow_to_read_is_sampled_through_the_hold() {
+    for (hold, from, until) in [(2, 1.5, 2.9), (5, 3.0, 4.5)] {
+        let mut cluster =
+            Simulation::new([vec![(0.0, Healthy), (from, NoEndpoints), (until, Healthy)]]);
+        cluster.may_watch = false;
+        cluster.outages =
+            Script(vec![(0.0, None), (0.006, Some(Outage::Status(429))), (0.1, None)]);
+        let run = wait_for(Operator::deployment_check, cluster, holding(hold, 600)).await;
+        assert_eq!(run.end(), (Evidence::Proven, until as u64 + hold), "{hold}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_last_of_many_sources_counts_as_the_first_does() {
     for (count, may_list_everywhere, down_for) in
         [(60, true, 0.1), (60, false, 0.1), (300, false, 5.0)]

@@ -35,7 +35,7 @@ pub use connection::Connection;
 pub use error::Error;
 pub use memory::Memory;
 pub use path::Path;
-pub use reader::{Dependency, Interest, Reader};
+pub use reader::{Dependency, Interest, Poll, Reader};
 pub use request::{DryRun, Form};
 pub use response::Proxied;
 pub use source::{Source, Upkeep};

@@ -20,11 +20,27 @@ const REFUSAL_LIFETIME: Duration = Duration::from_secs(30);
 pub struct Reader {
     pub api: Rc<Api>,
     pub(super) cache: Rc<Cache>,
-    /// For a retry: the sources that it is waiting for, which are read again unless they are watched.
-    polled: Option<Vec<Rc<Source>>>,
+    poll: Option<Poll>,
     dependencies: RefCell<Vec<Dependency>>,
     requests: Cell<u32>,
     is_explaining: Cell<bool>,
+}
+
+/// What a retry or a sample reads again, unless it is watched.
+pub struct Poll {
+    /// Those that it is waiting for.
+    pub sources: Vec<Rc<Source>>,
+    /// However slow they are to read, they are left alone for no longer than this.
+    pub longest_pause: Duration,
+}
+
+impl Poll {
+    fn max_age(&self, source: &Source) -> Duration {
+        match self.sources.iter().any(|it| std::ptr::eq(&**it, source)) {
+            true => source.polling_pause().min(self.longest_pause),
+            false => source.polling_pause().max(BACKGROUND_AGE),
+        }
+    }
 }
 
 /// A source, as an evaluation saw it.
@@ -55,9 +71,9 @@ impl Dependency {
 }
 
 impl Reader {
-    pub fn new(api: Rc<Api>, cache: Rc<Cache>, polled: Option<Vec<Rc<Source>>>) -> Self {
+    pub fn new(api: Rc<Api>, cache: Rc<Cache>, poll: Option<Poll>) -> Self {
         let (dependencies, requests, is_explaining) = Default::default();
-        Self { api, cache, polled, dependencies, requests, is_explaining }
+        Self { api, cache, poll, dependencies, requests, is_explaining }
     }
 
     /// For a command that reads once, and shares nothing.
@@ -148,14 +164,13 @@ impl Reader {
     }
 
     async fn refresh(&self, source: &Rc<Source>) {
-        let max_age = self.polled.as_ref().map(|polled| {
-            let is_polled = polled.iter().any(|it| Rc::ptr_eq(it, source));
-            if is_polled { Duration::ZERO } else { BACKGROUND_AGE }
-        });
         let asked_at = Instant::now();
         let is_stale = |source: &Source| {
             self.cache.reads_since.get().is_some_and(|cutoff| !source.is_fresh(cutoff))
-                || (max_age.is_some_and(|max_age| source.needs_polling(max_age))
+                || (self
+                    .poll
+                    .as_ref()
+                    .is_some_and(|poll| source.needs_polling(poll.max_age(source)))
                     && source.read_at().is_none_or(|at| at < asked_at)
                     && !self.has_read(source))
         };

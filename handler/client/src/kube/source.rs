@@ -108,14 +108,16 @@ impl Source {
         self.last_read.get().map_or(Duration::ZERO, |(began, ended)| ended - began)
     }
 
+    /// How long polling should leave it alone.
+    pub fn polling_pause(&self) -> Duration {
+        self.time_to_read() * POLLING_DUTY
+    }
+
     /// Whether a retry should read it again, if it takes values that are `max_age` old.
     pub(super) fn needs_polling(&self, max_age: Duration) -> bool {
-        let is_old = |(began, ended): (Instant, Instant)| {
-            began.elapsed() >= max_age.max((ended - began) * POLLING_DUTY)
-        };
         self.upkeep != Upkeep::Immutable
             && (!self.is_watching.get() || self.has_missed_a_change())
-            && self.last_read.get().is_some_and(is_old)
+            && self.read_at().is_some_and(|at| at.elapsed() >= max_age)
     }
 
     pub(super) fn was_refused_within(&self, period: Duration) -> bool {
